@@ -44,7 +44,8 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         ``"pseudolikelihood"`` fits each column given the others. ``"maximum_likelihood"`` follows
         Leisink and Kappen's Eq. 4, exactly up to 16 columns and with persistent chains beyond.
         ``"linear_response"`` is their one matrix inversion, which is biased unless the couplings
-        are weak. ``"auto"`` is maximum likelihood up to 16 columns, and pseudo-likelihood beyond.
+        are weak. ``"auto"`` is maximum likelihood up to 16 columns. Beyond, it is
+        pseudo-likelihood, unless chains show that its machine favours states unlike the rows.
     data_weight : float in (0, 1], optional
         For linear response only: the λ of the paper's Eq. 12, which mixes the data with the flat
         distribution. The result is then the paper's machine. By default a little noise is added to

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dubmrepro.binary import exact, response
 from dubmrepro.binary.exact import Machine, Real
-from dubmrepro.ising.chains import sweep
+from dubmrepro.ising.chains import gibbs, sweep
 from dubmrepro.support.descent import gaussian_newton, hermitian, joined, minimise
 
 #: Up to this many units, a sum over all states takes about a millisecond, so it can be repeated.
@@ -23,6 +23,12 @@ FEW_UNITS = 16
 _BLOCK = 512
 #: Pseudo-likelihood ends within about this many standard errors of its maximum.
 _TOLERANCE = 0.05
+#: In the search for a false well: the rows that stand for the data, the chains from rows and as
+#: many from negatives, their sweeps, and the share that may stray. By chance, about 1% do. In more
+#: sweeps the chains would leave a shallow well that still holds a few percent of the probability.
+_WITNESSES, _SCOUTS, _SCOUT_SWEEPS, _STRAYS = 2000, 48, 30, 0.08
+#: Keeps rounding from parting a chain and a row that are the same.
+_MARGIN = 1e-6
 #: Persistent chains, their sweeps between two updates, and the share of an update that is carried
 #: into the next, which averages their noise. All were chosen on validation digits.
 _CHAINS, _SWEEPS, _MOMENTUM = 512, 4, 0.7
@@ -33,6 +39,9 @@ _CELLS = 50_000
 #: The most that one update may spread the chains' values of zᵀVz. Sampling noise alone spreads them
 #: in proportion to the number of units, so a large machine is allowed more.
 _STRIDE, _STRIDE_A_UNIT = 0.6, 0.005
+#: Below these log odds of the rows against their negatives, chains fill any well there. Above, one
+#: update may lower the odds by this share. Both were chosen on simulated spikes and votes.
+_OPEN, _TILT = 3, 1 / 8
 
 
 def solve(
@@ -68,6 +77,8 @@ def solve(
         w, theta = _persistent(table[:, 1:], c, alpha / rows, most, rng)
     else:
         w, theta = _pseudolikelihood(table, means, c, alpha / rows, most)
+        if method == "auto" and n and _has_false_well(Machine(w, theta), table[:, 1:], rng):
+            w, theta = _persistent(table[:, 1:], c, alpha / rows, most, rng)
     v[np.ix_(kept, kept)] = joined(w, theta)
     return Machine(hermitian(v[1:, 1:]), v[0, 1:].copy())
 
@@ -105,6 +116,20 @@ def _pseudolikelihood(table: NDArray, means: Real, c: Real, ridge: float, max_it
     return _machine(minimise(gradient, 0 * c, newton, enough, max_iter)[0], means)
 
 
+def _has_false_well(machine: Machine, table: NDArray, rng: Generator) -> bool:
+    """Whether chains settle in states that are as likely as rows of the table, but unlike them.
+
+    Pseudo-likelihood looks only one flip away from each row. So where no pairwise model is exact,
+    it can put most of the probability elsewhere: on blank images, or on all neurons firing at once.
+    """
+    rows = rng.choice(table, _WITNESSES)
+    ends = gibbs(machine, np.vstack([rows[:_SCOUTS], -rows[:_SCOUTS]]), _SCOUT_SWEEPS, rng)
+    lowest, highest = np.quantile(exact.energy(machine, rows), [0.01, 0.99])
+    energies, typical = exact.energy(machine, ends), rows.mean(axis=0)
+    far = ends @ typical < np.quantile(rows @ typical, 0.002) - _MARGIN
+    return np.mean((energies < lowest - _MARGIN) | far & (energies < highest)) > _STRAYS
+
+
 def _persistent(table: NDArray, c: NDArray, ridge: float, updates: int, rng: Generator) -> Machine:
     """Eq. 4, with the free statistics taken from chains that run on between updates.
 
@@ -132,5 +157,9 @@ def _persistent(table: NDArray, c: NDArray, ridge: float, updates: int, rng: Gen
         step += (1 - _MOMENTUM) * (hermitian(inverse @ hermitian(rule) @ inverse) - step)
         # When a new well opens, all the chains fall in at once, and the full step would be wild.
         allowed = min(1, max(_STRIDE, len(c) * _STRIDE_A_UNIT) / np.vecdot(z @ step, z).std())
+        # No chain can warn of a well at the negative before it opens, so that is neared slowly.
+        odds, fall = 2 * theta @ means, 2 * (means @ step[1:, 1:] - step[0, 1:]) @ means
+        if odds > _OPEN and fall > 0:
+            allowed = min(allowed, _TILT * odds / fall)
         v += allowed * min(1, 2 * (1 - update / updates)) * step  # The second half slows to a stop.
     return _machine(v.astype(float), means)

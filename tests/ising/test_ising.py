@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import (
 
 from dubmrepro import BoltzmannMachine
 from dubmrepro.binary.exact import Machine, all_states, energy
+from dubmrepro.datasets import load_mnist
 from dubmrepro.ising.chains import gibbs
 
 METHODS = ["linear_response", "pseudolikelihood", "maximum_likelihood"]
@@ -215,6 +216,30 @@ def test_two_camps_keep_their_sizes(method):
     entropy = 30 * 0.1985 + 0.6109  # Of the rebellions, and of the camp.
     assert model.score(two_camps(5000, 30, seed=1)) == pytest.approx(-entropy, abs=0.4)
     assert 0 < model.log_partition()[1] < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_by_default_neurons_with_a_common_drive_do_not_all_fire_at_once(seed):
+    rng = np.random.default_rng(seed)
+    spikes = rng.normal(size=(5000, 60)) + 0.6 * rng.normal(size=(5000, 1)) > 1.9
+    assert BoltzmannMachine(random_state=0).fit(spikes).sample(1000).mean() < 1.3 * spikes.mean()
+    # The table is one on which pseudo-likelihood alone goes wrong.
+    pseudo = BoltzmannMachine("pseudolikelihood", random_state=0).fit(spikes)
+    assert pseudo.sample(1000).mean() > 2 * spikes.mean()
+
+
+def test_by_default_drawn_digits_have_the_ink_of_real_ones():
+    images, labels, _, _ = load_mnist()
+    threes = images[labels == 3].reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)).reshape(-1, 196) > 100
+    drawn = BoltzmannMachine(random_state=0).fit(threes).sample(300)
+    assert drawn.mean() == pytest.approx(threes.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("coupling", [0.5, 1, 2])
+def test_the_default_is_pseudolikelihood_where_the_model_is_exact(coupling):
+    X = gibbs(teacher(30, coupling), np.zeros((3000, 30)), 100, np.random.default_rng(0))
+    default, pseudo = (BoltzmannMachine(m, random_state=0).fit(X) for m in ("auto", METHODS[1]))
+    np.testing.assert_array_equal(default.weights_, pseudo.weights_)
 
 
 def test_an_uncertain_normaliser_is_announced(senate, monkeypatch):
