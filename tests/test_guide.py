@@ -54,7 +54,8 @@ COMMANDS = [
 def test_commands_name_real_notebooks_and_parameters(line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("dubmrepro.pipeline.commands.execute", lambda *_: None)
-    assert main(shlex.split(line, comments=True)[1:]) == 0
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(shlex.split(line, comments=True)[1:])
 
 
 @pytest.mark.parametrize(("text", "time"), [("[Date, Hour]", ["Date", "Hour"]), ("[0, 1]", [0, 1])])

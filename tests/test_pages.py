@@ -37,7 +37,8 @@ def html(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in WORKFLOW.items():
             patch.setenv(name, value)
-        assert main(["build", "--stored", "--out", str(out)]) == 0
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main(["build", "--stored", "--out", str(out)])
     return out / "html"
 
 

@@ -20,7 +20,7 @@ from dubmrepro.paths import ROOT
 
 LEAST_SHARE = 0.8
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"], "1")
-_COMMAND = "import sys; from dubmrepro.pipeline.cli import main; sys.exit(main())"
+_COMMAND = "from dubmrepro.pipeline.cli import main; main()"
 
 
 @dataclass(frozen=True)

@@ -1,82 +1,72 @@
 """The command line."""
 
-import argparse
 import io
-import os
 import signal
 import sys
 from pathlib import Path
 
-from dubmrepro.paths import IN_CHECKOUT, ROOT
+import click
+
+from dubmrepro.paths import IN_CHECKOUT
+from dubmrepro.pipeline import book, commands
 from dubmrepro.pipeline.errors import PipelineError
+from dubmrepro.pipeline.project import Project
+
+_GROUP = click.Group(help="Run, check and build the book.")
+_NAMES = click.argument("names", nargs=-1)
+_JOBS = click.option("--jobs", type=click.IntRange(1), help="How many notebooks run at once.")
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"needs a whole number of at least 1, not {text!r}")
-    return int(text)
+@_GROUP.command("list")
+def list_notebooks() -> None:
+    """Show the notebooks, what each reproduces, and its parameters."""
+    commands.list_notebooks(Project.from_environment())
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("dubmrepro", description="Run, check and build the book.")
-    add = parser.add_subparsers(dest="command", required=True).add_parser
-    add("list", help="show the notebooks, what each reproduces, and its parameters")
-    run = add("run", help="execute notebooks with papermill and print their verdicts")
-    check = add("check", help="re-execute notebooks under nbval; fail if a result has drifted")
-    build = add("build", help="execute every notebook, then build the book")
-    for command in (run, check):
-        command.add_argument("names", nargs="*", metavar="NAME", help="a notebook (default: all)")
-    about = "set a parameter, in each chosen notebook that has it"
-    run.add_argument("-p", nargs=2, action="append", metavar=("KEY", "VALUE"), help=about)
-    where = run.add_mutually_exclusive_group()
-    where.add_argument("--update", action="store_true", help="rewrite the stored notebooks")
-    build.add_argument("--stored", action="store_true", help="use the stored outputs; run nothing")
-    build.add_argument("--pdf", action="store_true", help="also make DIR/dubmrepro.pdf")
-    for group, default in ((where, "_build/run"), (build, "_build/book")):
-        group.add_argument("--out", type=Path, default=default, metavar="DIR", help=f"({default})")
-    for command in (run, check, build):
-        command.add_argument("--jobs", type=_positive, metavar="N", help="notebooks to run at once")
-    return parser
+@_GROUP.command()
+@_NAMES
+@click.option("-p", "given", nargs=2, multiple=True, metavar="KEY VALUE", help="Set a parameter.")
+@click.option("--update", is_flag=True, help="Rewrite the stored notebooks.")
+@click.option("--out", type=Path, metavar="DIR", help="Write there, and not to _build/run.")
+@_JOBS
+def run(names: list[str], given: tuple, update: bool, out: Path | None, jobs: int | None) -> None:
+    """Execute notebooks with papermill, and print their verdicts.
+
+    With no NAMES, all are run. A parameter goes to each chosen notebook that has it.
+    """
+    if update and not IN_CHECKOUT:
+        raise PipelineError("--update rewrites the book's sources, so it needs a checkout")
+    if update and (given or out):
+        raise PipelineError("--update stores the default parameters only; leave out -p and --out")
+    target = None if update else out or Path("_build/run")
+    commands.run(Project.from_environment(), names, dict(given), target, jobs)
 
 
-def _dispatch(argv: list[str], root: Path, in_checkout: bool) -> None:
-    # argparse would take a value such as -1e-3 for an option; a leading space prevents that.
-    guarded = [f" {word}" if i > 1 and argv[i - 2] == "-p" else word for i, word in enumerate(argv)]
-    options = _parser().parse_args(guarded)
-    from dubmrepro.pipeline import book, commands, project  # after --help has had its turn
-
-    sources = project.Project(root)
-    if options.command == "list":
-        commands.list_notebooks(sources)
-    elif options.command == "check":
-        commands.check(sources, options.names, options.jobs)
-    elif options.command == "build":
-        book.build(sources, options.out, options.stored, options.pdf, options.jobs)
-    else:
-        if options.update and not in_checkout:
-            raise PipelineError("--update rewrites the book's sources, so it needs a checkout")
-        if options.update and options.p:
-            raise PipelineError("--update stores the default parameters only; leave out -p")
-        given = {key: value.removeprefix(" ") for key, value in options.p or []}
-        out = None if options.update else options.out
-        commands.run(sources, options.names, given, out, options.jobs)
+@_GROUP.command()
+@_NAMES
+@_JOBS
+def check(names: list[str], jobs: int | None) -> None:
+    """Execute notebooks under nbval, and fail on any drift."""
+    commands.check(Project.from_environment(), names, jobs)
 
 
-def main(argv: list[str] | None = None, root: Path = ROOT, in_checkout: bool = IN_CHECKOUT) -> int:
-    """Run one command on the book at ``root``, and return the exit status."""
+@_GROUP.command()
+@click.option("--stored", is_flag=True, help="Use the stored outputs, and run nothing.")
+@click.option("--pdf", is_flag=True, help="Also make DIR/dubmrepro.pdf.")
+@click.option("--out", type=Path, default="_build/book", metavar="DIR", show_default=True)
+@_JOBS
+def build(stored: bool, pdf: bool, out: Path, jobs: int | None) -> None:
+    """Execute every notebook, and then build the book."""
+    book.build(Project.from_environment(), out, stored, pdf, jobs)
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run one command, and exit."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe may have no λ.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _dispatch(sys.argv[1:] if argv is None else argv, root, in_checkout)
-        sys.stdout.flush()
-    except BrokenPipeError:  # as in `dubmrepro list | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        # On Windows, Click would otherwise expand *, ~ and $ in a parameter's text.
+        _GROUP(argv, "dubmrepro", windows_expand_args=False, help_option_names=["-h", "--help"])
     except (PipelineError, OSError) as error:
-        print(f"dubmrepro: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("dubmrepro: interrupted; earlier results are whole", file=sys.stderr)
-        return 130
-    return 0
+        sys.exit(f"dubmrepro: {error}")

@@ -45,7 +45,7 @@ def _in_worker(
     job = json.dumps([str(folder), str(project.notebook_path(name)), mode, given, os.getpid()])
     worker = [sys.executable, "-P", "-m", "dubmrepro.pipeline.worker"]
     settings = {BOOK: str(project.root.resolve()), UPDATING: "1" if mode == "update" else ""}
-    variables = {**thread_limits(jobs), **os.environ, **settings}
+    variables = {**thread_limits(jobs), **os.environ, **settings, "MPLBACKEND": ""}  # so inline
     started = time.perf_counter()
     # In a session of its own, so that Ctrl-C reaches us alone and we stop it in order.
     options: Any = {"env": variables, "capture_output": True, "start_new_session": True}

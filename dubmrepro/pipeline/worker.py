@@ -12,10 +12,10 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
+import matplotlib.font_manager  # noqa: F401  A new font cache is announced here, and not in a cell.
 import nbformat
 import psutil
 import pytest
@@ -113,11 +113,8 @@ def main(folder: str, path: str, mode: str, parameters: dict[str, Any], parent: 
     threading.Thread(target=monitor.watch, args=[parent], daemon=True).start()
     # A kernel of our own, first on Jupyter's path: this Python, whatever else is registered.
     write_kernel_spec(Path(folder, "kernels", KERNEL))
-    os.environ.update(JUPYTER_PATH=folder, IPYTHONDIR=folder, PYTEST_ADDOPTS="")
-    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", MPLBACKEND="agg")
-    # On a new machine Matplotlib announces its font cache, which must not land in a notebook.
-    import_module("matplotlib.font_manager")
-    del os.environ["MPLBACKEND"]  # The kernel then draws inline.
+    os.environ.update(JUPYTER_PATH=folder, IPYTHONDIR=folder)
+    os.environ.update(PYTEST_ADDOPTS="", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     book = nbformat.read(path, as_version=4)
     book.cells = [c for c in book.cells if "injected-parameters" not in c.metadata.get("tags", [])]
     nbformat.write(book, copy)

@@ -1,6 +1,7 @@
 """A book of one tiny notebook, to prove that the checks can fail."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from dubmrepro.paths import ROOT
 from dubmrepro.pipeline.cli import main
+from dubmrepro.pipeline.project import BOOK
 
 PARAMETERS = """\
 rate = 0.5  # a number
@@ -69,19 +71,27 @@ class Tiny:
         self.notebook = root / "notebooks" / "tiny.ipynb"
         self.results = root / "data" / "results" / "tiny.json"
 
-    def __call__(self, *words, **options):
-        return main([str(word) for word in words], self.root, **options)
+    def __call__(self, *words):
+        """The command's exit status. As at a terminal, its message goes to stderr."""
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as end:
+            patch.setenv(BOOK, str(self.root))
+            main([str(word) for word in words])
+        if isinstance(status := end.value.code, str):
+            print(status, file=sys.stderr)
+        return 1 if isinstance(status, str) else status
 
     def start(self, *words):
         """The command in a process of its own, which a test can interrupt."""
         program = (
             "import signal; signal.signal(2, signal.default_int_handler);"  # as at a terminal
-            "import sys, pathlib; from dubmrepro.pipeline.cli import main;"
-            "sys.exit(main(sys.argv[2:], pathlib.Path(sys.argv[1])))"
+            "from dubmrepro.pipeline.cli import main; main()"
         )
-        command = [sys.executable, "-c", program, self.root, *words]
         return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+            [sys.executable, "-c", program, *words],
+            env=os.environ | {BOOK: str(self.root)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
         )
 
     def edit(self, index, **fields):
@@ -117,7 +127,7 @@ def executed(tmp_path_factory):
     ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tiny.notebook)
-    assert tiny("run", "--update", in_checkout=True) == 0
+    assert tiny("run", "--update") == 0
     return tiny
 
 

@@ -103,17 +103,31 @@ def test_parameters_arrive_typed_and_text_stays_text(tiny, capsys):
         (["-p", "rate", "nan"], "rate takes float"),
         (["-p", "count", "0"], "count must be a whole number from 1 to 9, not 0"),
         (["--update", "-p", "rate", "1"], "default parameters only"),
+        (["--update", "--out", "elsewhere"], "leave out -p and --out"),
         (["--out", "a {book}/notebooks"], "is not ours"),
     ],
 )
 def test_a_bad_request_is_refused_with_its_cause(tiny, capsys, words, message):
-    assert tiny("run", *words, in_checkout=True) == 1
+    assert tiny("run", *words) == 1
     assert message in capsys.readouterr().err
 
 
-def test_update_needs_a_checkout(tiny, capsys):
-    assert tiny("run", "--update", in_checkout=False) == 1
+def test_update_needs_a_checkout(tiny, capsys, monkeypatch):
+    monkeypatch.setattr("dubmrepro.pipeline.cli.IN_CHECKOUT", False)
+    assert tiny("run", "--update") == 1
     assert "needs a checkout" in capsys.readouterr().err
+
+
+def test_a_bad_option_is_named(tiny, capsys):
+    assert tiny("run", "--jobs", "0") == 2
+    assert "--jobs" in capsys.readouterr().err
+
+
+def test_a_users_own_backend_does_not_silence_the_figures(tiny, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "no such backend")
+    tiny.edit(3, source="import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()")
+    assert tiny("run") == 0
+    assert "image/png" in Path("_build/run/tiny.ipynb").read_text("utf-8")
 
 
 def test_list_shows_places_and_parameters(tiny, capsys):
@@ -134,7 +148,7 @@ def test_list_shows_places_and_parameters(tiny, capsys):
 def test_a_failed_run_names_the_cell_and_keeps_earlier_results(tiny, capsys, source, message):
     tiny.edit(4, source=source)
     before = tiny.notebook.read_bytes(), tiny.results.read_bytes()
-    assert tiny("run", "--update", in_checkout=True) == 1
+    assert tiny("run", "--update") == 1
     assert message in capsys.readouterr().err
     assert (tiny.notebook.read_bytes(), tiny.results.read_bytes()) == before
 
