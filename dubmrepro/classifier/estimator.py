@@ -1,6 +1,7 @@
 """A scikit-learn classifier with one linear response machine, or several, for each class."""
 
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
@@ -30,6 +31,7 @@ _MOST_ENTRIES = 1_500_000_000
 _BLOCK_ROWS, _BLOCK_CELLS, _BLOCK_SCORES = 1024, 2**17, 2**16
 
 
+@dataclass(repr=False, eq=False)
 class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
     r"""Leisink and Kappen's classifier: the class whose Boltzmann machine finds a row likeliest.
 
@@ -83,22 +85,10 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
     ('gaussian', True)
     """
 
-    classes_: NDArray
-    moments_: dict[Any, list[Moments]]
-    feature_ranges_: NDArray
-    _declared: bool
-
-    def __init__(
-        self,
-        data_weight: float = 0.75,
-        n_components: int = 1,
-        random_state: Any = None,
-        score_rule: str = "auto",
-    ) -> None:
-        self.data_weight = data_weight
-        self.n_components = n_components
-        self.random_state = random_state
-        self.score_rule = score_rule
+    data_weight: float = 0.75
+    n_components: int = 1
+    random_state: Any = None
+    score_rule: str = "auto"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn every machine in one sweep through the data.
@@ -207,6 +197,18 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
         each = zip(own.means, map(own.scaled, own.raw_covariances), strict=True)
         return [linear_response(*mix(*moments, self._data_weight)) for moments in each]
 
+    def _update_classes(self, labels: NDArray, classes: Any, reset: bool) -> None:
+        allowed: Any = self.classes_ if not reset and self._declared else None
+        if classes is not None:
+            if allowed is not None and not np.array_equal(np.unique(classes), allowed):
+                raise ValueError(f"classes={classes} differs from the earlier classes={allowed}")
+            allowed = np.unique(classes)
+        seen = labels if reset else unique_labels(self.classes_, labels)
+        if allowed is not None and len(unknown := np.setdiff1d(seen, allowed)):
+            raise ValueError(f"the labels {unknown} are not among classes={allowed}")
+        self.classes_: NDArray = seen if allowed is None else allowed
+        self._declared: bool = allowed is not None
+
     def _absorb(self, X: Any, y: Any, classes: Any, reset: bool) -> Self:
         """Add rows to the moments. Callers pass a copy, so that a failure changes nothing."""
         check_data_weight(self.data_weight)
@@ -242,21 +244,11 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
             return kept + [group for group in new[len(groups) :] if group]
 
         updated = in_threads(update, range(len(labels)), X.size + len(labels) * n * n)
-        self.moments_ = dict(sorted((old | dict(zip(labels, updated, strict=True))).items()))
-        self.data_range_, self.feature_ranges_ = (ranges.min().item(), ranges.max().item()), ranges
+        self.moments_: dict = dict(sorted((old | dict(zip(labels, updated, strict=True))).items()))
+        self.feature_ranges_: NDArray = ranges
+        self.data_range_ = ranges.min().item(), ranges.max().item()
         self._data_weight, self._rule = float(self.data_weight), self.score_rule
         return self
-
-    def _update_classes(self, labels: NDArray, classes: Any, reset: bool) -> None:
-        allowed = self.classes_ if not reset and self._declared else None
-        if classes is not None:
-            if allowed is not None and not np.array_equal(np.unique(classes), allowed):
-                raise ValueError(f"classes={classes} differs from the earlier classes={allowed}")
-            allowed = np.unique(classes)
-        seen = labels if reset else unique_labels(self.classes_, labels)
-        if allowed is not None and len(unknown := np.setdiff1d(seen, allowed)):
-            raise ValueError(f"the labels {unknown} are not among classes={allowed}")
-        self.classes_, self._declared = (seen, False) if allowed is None else (allowed, True)
 
     @cached_property
     def _scorer(self) -> Scorer:

@@ -17,6 +17,8 @@ from dubmrepro.support.descent import gaussian_newton, hermitian, joined, minimi
 
 #: The variance, in square radians, of an angle that varies by 0.06°.
 _STILL = 1e-6
+#: The variance of the states' rounding. As a ridge, it lets a singular matrix show its fault.
+_ROUNDING = 2e-15
 #: A variance inflation beyond what single-precision states can resolve.
 _SINGULAR = 1e8
 #: The search ends within about this many standard errors of the maximum, as a root mean square.
@@ -42,18 +44,7 @@ def phase_moments(states: Complex) -> PhaseMoments:
 
 def _unexplained(data: PhaseMoments) -> Real:
     """1/(C⁻¹)_jj: the variance of each unit that is left after regression on the others."""
-    return 1 / np.linalg.inv(data.covariance).diagonal().real
-
-
-def _refuse_locked(data: PhaseMoments, names: Sequence) -> None:
-    """A phase, or a difference of phases, that never varies would need an infinite weight."""
-    still = data.covariance.diagonal().real < _STILL
-    if constant := [names[j] for j in np.flatnonzero(still).tolist()]:
-        raise ValueError(f"constant columns have no finite fit; drop {constant}")
-    locking = np.abs(data.covariance + np.outer(data.mean.conj(), data.mean))
-    for j, k in np.argwhere(np.triu(1 - locking**2 < _STILL, 1)):
-        pair = f"columns {names[j]!r} and {names[k]!r}"
-        raise ValueError(f"{pair} are duplicates, up to an offset, with no finite fit; drop one")
+    return 1 / np.linalg.inv(data.covariance + _ROUNDING * np.eye(len(data.mean))).diagonal().real
 
 
 def centred_inputs(states: Complex, data: PhaseMoments) -> Complex:
@@ -78,12 +69,13 @@ def linear_response(data: PhaseMoments, names: Sequence) -> Complex:
     where P_j, the precision across the mean, includes the reaction term. Data with no finite
     fit are refused, by the units' ``names``.
     """
-    _refuse_locked(data, names)
+    # A phase, or a difference of phases, that never varies would need an infinite weight.
+    if locked := [names[j] for j in np.flatnonzero(_unexplained(data) < _STILL).tolist()]:
+        raise ValueError(f"columns {locked} are constant, or are duplicates up to an offset")
     n, axis, chi = len(data.mean), np.exp(1j * np.angle(data.mean)), data.plane
     for _ in range(2):  # Turn the columns' axes, then the rows'.
         chi = (chi.view(complex) * axis.conj()).view(float).T.copy()
-    # The ridge is the size of the states' rounding. It lets a singular χ show where its fault is.
-    precision = np.linalg.inv(chi + 2e-15 * np.eye(2 * n))
+    precision = np.linalg.inv(chi + _ROUNDING * np.eye(2 * n))
     inflation = precision.diagonal() * (chi.diagonal() + _STILL)
     if len(faults := np.flatnonzero(np.abs(inflation) > _SINGULAR)):
         raise ValueError(

@@ -1,5 +1,6 @@
 """A scikit-learn regressor from angles to an angle."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -45,6 +46,7 @@ _METHODS: dict[str, tuple] = {
 }
 
 
+@dataclass(repr=False, eq=False)
 class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
     """Predict an angle from other angles with a DUBM, and give an arc that covers it.
 
@@ -91,17 +93,10 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
     array([20.])
     """
 
-    def __init__(
-        self,
-        n_hidden: int = 8,
-        method: str = "exact",
-        unit: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.method = method
-        self.unit = unit
-        self.random_state = random_state
+    n_hidden: int = 8
+    method: str = "exact"
+    unit: str | None = None
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the mapping, and the size of its errors.

@@ -3,8 +3,7 @@
 import sys
 from os import PathLike
 from threading import Lock
-from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import joblib
 
@@ -26,13 +25,10 @@ class Stored:
         return {**vars(self), "_format": FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        state.pop("_sklearn_version", None)
-        number = state.pop("_format", None)
-        if number not in (None, FORMAT):
+        if (number := state.get("_format", 0)) > FORMAT:
             raise ValueError(f"this model has format {number}; upgrade dubmrepro to open it")
-        vars(self).update(state)
-        if number is None:
+        vars(self).update({k: state[k] for k in state if k not in ("_format", "_sklearn_version")})
+        if not number:
             self._upgrade()
 
     def _upgrade(self) -> None:
@@ -46,10 +42,11 @@ class _Retired(tuple):
         return super().__new__(cls, fields)
 
 
-def _successor(name: str) -> type:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return getattr(dubmrepro, name, _Retired)
+class _RetiredModule:
+    """Answers for a module of release 0.1.0: with today's estimator, or with a plain holder."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(dubmrepro, name, _Retired)
 
 
 def load_model(path: str | PathLike[str]) -> Any:
@@ -76,11 +73,9 @@ def load_model(path: str | PathLike[str]) -> Any:
     >>> load_model(path)
     LinearResponseClassifier(data_weight=0.9)
     """
-    retired = ModuleType("retired")
-    vars(retired)["__getattr__"] = _successor
     names = [f"dubmrepro.{part}.{old}" for part, olds in _RETIRED_MODULES.items() for old in olds]
     with _LOCK:
-        sys.modules.update(dict.fromkeys(names, retired))
+        sys.modules.update(dict.fromkeys(names, cast(Any, _RetiredModule())))
         try:
             return joblib.load(path)
         finally:

@@ -25,7 +25,7 @@ _BATCH = 128
 #: Gradients are taken at this scale, in pixels, which smooths the steps along a slanted edge.
 _BLUR = 0.6
 #: A gradient weaker than this, on ink that runs from 0 to 1, is not magnified by its root.
-_WEAK_EDGE = np.float32(0.02)
+_WEAK_EDGE = 0.02
 
 
 def _unflatten(flat: Images, width: int | None) -> Images:
@@ -202,17 +202,13 @@ def _windows(size: int, centres: Real, deviation: float) -> tuple[Real, Real]:
     return bell, bell * offsets / deviation
 
 
-@kernel
-def _share(dx: Images, dy: Images, compass: Images) -> Images:
+def _share(dx: Images, dy: Images, n_directions: int) -> Images:
     """Share each gradient between its two nearest directions, with its length square-rooted."""
-    planes = np.empty((len(compass), len(dx)), dx.dtype)
-    length = np.sqrt(dx * dx + dy * dy)
-    gain = np.float32(1) / np.sqrt(length + _WEAK_EDGE)
-    for d, (cos, sin) in enumerate(compass):
-        for i in range(len(dx)):
-            excess = cos * dx[i] + sin * dy[i] - compass[1, 0] * length[i]
-            planes[d, i] = gain[i] * max(excess, np.float32(0))
-    return planes
+    angles, length = TURN * np.arange(n_directions) / n_directions, np.sqrt(dx * dx + dy * dy)
+    # A direction gets whatever its projection has over that of a gradient one direction away.
+    excess = np.c_[np.cos(angles), np.sin(angles), np.full(n_directions, -np.cos(angles[1]))]
+    planes = excess.astype(dx.dtype) @ ([dx, dy, length] / np.sqrt(length + _WEAK_EDGE))
+    return np.maximum(planes, 0, out=planes)
 
 
 class EdgeDirections(base.ClassNamePrefixFeaturesOutMixin, _ImageTransformer):
@@ -249,8 +245,7 @@ class EdgeDirections(base.ClassNamePrefixFeaturesOutMixin, _ImageTransformer):
         blur_y, slope_y, pool_y, blur_x, slope_x, pool_x = filters
         ink = _ink(images)
         dx, dy = blur_y @ ink @ slope_x.T.copy(), slope_y @ ink @ blur_x.T.copy()
-        compass = np.exp(1j * TURN * np.arange(self.n_directions) / self.n_directions)
-        planes = _share(dx.ravel(), dy.ravel(), compass[:, None].view(float).astype(ink.dtype))
+        planes = _share(dx.ravel(), dy.ravel(), self.n_directions)
         pooled = pool_y @ planes.reshape(-1, *images.shape[1:]) @ pool_x.T.copy()
         edge = pooled.reshape(self.n_directions, len(images), -1).swapaxes(0, 1)
         return np.sqrt(edge / np.maximum(edge.sum(axis=(1, 2), keepdims=True), 1e-30))

@@ -109,9 +109,9 @@ def test_a_near_duplicate_gets_its_large_weight(kappa):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda x: x.assign(d=x.b), "'b' and 'd' are duplicates"),
-        (lambda x: x.assign(d=x.b + 77), "'b' and 'd' are duplicates"),
-        (lambda x: x.assign(d=12.0), r"constant.*\['d'\]"),
+        (lambda x: x.assign(d=x.b), r"\['b', 'd'\] .* duplicates"),
+        (lambda x: x.assign(d=x.b + 77), r"\['b', 'd'\] .* duplicates"),
+        (lambda x: x.assign(d=12.0), r"\['d'\] are constant"),
         (lambda x: x.assign(d=-x.a), "'d' makes the covariance singular"),
         (lambda x: x.assign(d=180.0 * (x.index % 2)), "'d' makes the covariance singular"),
         (lambda x: x.assign(b=x.b.mask(x.index == 5)), r"\['b'\] contain NaN"),
