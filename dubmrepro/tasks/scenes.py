@@ -24,7 +24,7 @@ _ATTEMPTS = 20_000  # Four crosses that all meet take a few hundred.
 # How many random outlines are drawn. Four walks in five are too large, or touch themselves.
 _TRIANGLES, _WALKS = 1000, 5000
 # A staircase is a straight line rounded down after adding one of these. The first is the truest.
-_ROUNDINGS = ((0.5, 0.5), *product((0.2, 0.8), repeat=2))
+_ROUNDINGS = ((0.5, 0.5), *product((0.02, 0.3, 0.7, 0.98), repeat=2))
 # A random contour draws its turns, in eighths, from one row: square, round, spiky or anything.
 _TURNS = ((2, 2, 2, -2), (1, 1, 1, -1, 2), (2, 2, 3, 3, 1, -2), (1, 1, 2, 2, 3, -1, -2, -3))
 _NAMED_CORNERS = (3, 4, 8, 12)  # A random contour with as many could be one of the named shapes.
@@ -204,7 +204,8 @@ def from_polygons(polygons: Sequence[ArrayLike], grid: tuple[int, int] = (15, 20
         Each polygon's vertices in order, as (row, column) from the top left. They are rounded to
         the corners of cells, and a side that is not level, upright or at 45° becomes a staircase.
         A very sharp tip is cut back to where its two staircases part. Polygons may cross and touch,
-        but a segment can belong to only one, so a staircase's steps go where they clash least.
+        but a segment can belong to only one. So steps, and vertices that lie between corners, are
+        rounded whichever way clashes least.
     grid : (int, int)
         The scene's rows and columns. Vertices lie from (0, 0) to (rows − 1, columns − 1).
 
@@ -226,12 +227,13 @@ def from_polygons(polygons: Sequence[ArrayLike], grid: tuple[int, int] = (15, 20
         return scene[tuple(_features(path).T)].any(), len(path) - len({*map(tuple, path)} - taken)
 
     for number, polygon in enumerate(polygons, start=1):
-        vertices = np.rint(np.asarray(unmasked(polygon), dtype=float))
+        vertices = np.rint(exact := np.asarray(unmasked(polygon), dtype=float))
         if vertices.shape[1:] != (2,) or len(np.unique(vertices, axis=0)) < 3:
             raise ValueError(f"polygon {number} needs three or more vertices, each (row, column)")
         if not np.all((vertices >= 0) & (vertices < grid)):
             raise ValueError(f"polygon {number} has a vertex that is NaN or off the grid of {grid}")
-        ways = [_blunted(vertices.astype(int), rounding) for rounding in _ROUNDINGS]
+        inside = exact.clip(0, np.subtract(grid, 1))
+        ways = [_blunted((inside + rounding).astype(int), rounding) for rounding in _ROUNDINGS]
         if not (paths := [_path(way) for way in ways if len(way)]):
             raise ValueError(f"polygon {number} is too thin to enclose anything on this grid")
         path = min(paths, key=clashes)

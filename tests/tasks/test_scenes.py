@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -116,6 +117,19 @@ def test_staircases_that_cross_make_room_for_each_other():
     (scene,) = from_polygons(pair)
     for mask in scene == 1, scene == 2:
         assert pieces(mask) == 1 and set(degrees(mask).values()) == {2}
+
+
+def test_most_pairs_of_circles_find_room_and_stay_within_a_cell_of_their_place():
+    rng, ring, drawn = np.random.default_rng(0), np.exp(2j * np.pi * np.arange(24) / 24), 0
+    for _ in range(40):
+        centres, radii = rng.uniform((6, 6), (8, 13), (2, 2)), rng.uniform(3, 6, 2)
+        pairs = zip(centres, radii, strict=True)
+        with suppress(ValueError):
+            (scene,) = from_polygons([c + r * np.c_[ring.real, ring.imag] for c, r in pairs])
+            distances = np.hypot(*(np.array([*degrees(scene == 2)]) - centres[1]).T)
+            assert np.abs(distances - radii[1]).max() < 1.5
+            drawn += 1
+    assert drawn >= 28
 
 
 def test_a_staircase_is_the_same_wherever_it_is_drawn():
