@@ -151,7 +151,7 @@ def say(*sentences: str) -> None:
     _write(" ".join(map(cleandoc, sentences)))
 
 
-def caption(*sentences: str, tolerance: float | None = 0.01) -> None:
+def caption(*sentences: str, tolerance: float | None = 0.01, **kinds: float | None) -> None:
     """Show the caption of the figure that this cell has just drawn, and record what it plots.
 
     Parameters
@@ -160,14 +160,20 @@ def caption(*sentences: str, tolerance: float | None = 0.01) -> None:
         As for :func:`say`.
     tolerance : float or None
         How far ``dubmrepro check`` lets the plotted numbers move, as a share of their size.
-        None is for a figure that is never compared: one of timings, or a gallery of failures.
+        None is for a figure of timings, which is never compared.
+    **kinds : float or None
+        The same for one kind of mark: ``lines``, ``points``, ``shapes``, ``arrows``, ``outlines``
+        or ``colours``. A scene also has ``widths``, and ``contrasts`` between the hues of
+        successive segments. Those stay the same when a random start turns all its ``colours``.
     """
     from dubmrepro.pipeline.figures import plotted
 
     while _figures:
-        key = f"figure_{1 + sum(name.startswith('figure_') for name in _results.values)}"
-        allowed = None if tolerance is None else {"atol": tolerance, "rtol": 0.0}
-        _keep({key: plotted(_figures.pop())}, allowed)
+        number = 1 + len(set(re.findall(r"\bfigure_\d+", " ".join(_results.values))))
+        for kind, summary in plotted(_figures.pop()).items():
+            atol = kinds.get(kind, tolerance)
+            allowed = None if atol is None else {"atol": atol, "rtol": 0.0}
+            _keep({f"figure_{number}_{kind}": summary}, allowed)
     _write(" ".join([">", *" ".join(sentences).split()]), caption=True)
 
 

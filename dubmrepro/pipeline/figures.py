@@ -32,21 +32,26 @@ def _drawn(ax: Any) -> Iterator[tuple[str, Any]]:
         elif mark in ax.collections:
             yield "points", mark.get_offsets()
         if hasattr(mark, "get_array") and mark.get_array() is not None:
-            yield "colours", mark.get_array().reshape(-1, 1)
+            yield "colours", (colours := mark.get_array().reshape(-1, 1))
+            if isinstance(mark, LineCollection):  # A scene: width is length, and colour is phase.
+                yield "widths", np.c_[mark.get_linewidth()]
+                yield "contrasts", np.abs(np.diff(np.exp(1j * colours), axis=0))
 
 
-def plotted(figure: Any) -> dict[str, Any]:
-    """For each panel, kind of mark and coordinate: the log of its size, and then its shape."""
-    series: dict[str, list[Any]] = {}
+def plotted(figure: Any) -> dict[str, dict[str, Any]]:
+    """For each kind of mark, and each panel and coordinate: the log of its size, then its shape."""
+    series: dict[tuple[str, str], list[Any]] = {}
     for panel, ax in enumerate(figure.axes):
         for kind, points in _drawn(ax):
+            # One scene that is labelled otherwise must not outweigh the rest of a gallery.
+            place = "all panels" if kind == "contrasts" else f"panel {panel}"
             for axis, column in zip("xy", np.ma.masked_invalid(points).T, strict=False):
-                series.setdefault(f"panel {panel} {kind} {axis}", []).extend(column.compressed())
-    summary = {}
-    for name, values in series.items():
+                series.setdefault((kind, f"{place} {axis}"), []).extend(column.compressed())
+    summary: dict[str, dict[str, Any]] = {kind: {} for kind, _ in series}
+    for (kind, name), values in series.items():
         size = np.abs(values, dtype=float).max(initial=_FLOOR)
-        parts = np.array_split(np.divide(values, size), _STRETCHES)
-        summary[name] = np.round([np.log(size), *(p.sum() / max(len(p), 1) for p in parts)], 4)
+        means = [p.sum() / max(len(p), 1) for p in np.array_split(values / size, _STRETCHES)]
+        summary[kind][name] = np.round([np.log(size), *means], 4)
     return summary
 
 

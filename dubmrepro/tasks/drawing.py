@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -35,9 +36,10 @@ def draw_scene(ax: Axes, states: ArrayLike, title: str = "", width: float = 2.5)
         raise ValueError(f"states must be finite, of shape (rows, columns, 4): {states.shape}")
     *cell, kind = np.nonzero(states)
     y = states[states != 0].astype(complex)
-    colours = "black" if states.dtype == bool else PHASE(np.angle(y) / TURN % 1)
+    hue: Any = {"color": "black"} if states.dtype == bool else {"array": np.angle(y) % TURN}
     lines = list((ENDS[kind] + np.transpose(cell)[:, None])[..., ::-1])
-    ax.add_collection(LineCollection(lines, colors=colours, lw=width * abs(y), capstyle="round"))
+    segments = LineCollection(lines, lw=width * abs(y), cmap=PHASE, clim=(0, TURN), **hue)
+    ax.add_collection(segments).set_capstyle("round")
     ax.set(xlim=(-0.5, states.shape[1] + 0.5), ylim=(states.shape[0] + 0.5, -0.5))
     ax.set(xticks=[], yticks=[], aspect="equal", title=title.replace("$", r"\$"))
     ax.spines[:].set(visible=True, color="0.85")

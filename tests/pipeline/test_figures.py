@@ -4,6 +4,8 @@ import pytest
 
 from dubmrepro import plots
 from dubmrepro.pipeline.figures import plotted
+from dubmrepro.tasks.drawing import draw_scene
+from dubmrepro.tasks.scenes import from_polygons
 
 X = np.linspace(1, 2, 12)
 MARKS = {
@@ -24,7 +26,7 @@ def summary(mark, y, **style):
         ax.set_title("A title")
         figure.canvas.draw()
     plt.close(figure)
-    return np.concatenate(list(plotted(figure).values()))
+    return np.concatenate([part for kind in plotted(figure).values() for part in kind.values()])
 
 
 @pytest.mark.parametrize("mark", MARKS.values(), ids=MARKS)
@@ -36,10 +38,38 @@ def test_the_summary_follows_the_data_and_not_the_style(mark):
         assert np.abs(summary(mark, changed) - first).max() > 0.05
 
 
+def scene_summary(first, second):
+    (scene,) = from_polygons([[(0, 0), (0, 6), (6, 6), (6, 0)], [(3, 3), (3, 9), (9, 9), (9, 3)]])
+    figure, ax = plt.subplots()
+    draw_scene(ax, np.array([0, first, second])[scene])
+    plt.close(figure)
+    return {kind: np.concatenate([*parts.values()]) for kind, parts in plotted(figure).items()}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "changed"),
+    [(1j, -1j, {"colours"}), (1, 1, {"colours", "contrasts"}), (1, -0.5, {"widths"})],
+    ids=["turned", "merged", "shorter"],
+)
+def test_a_scenes_hues_and_widths_enter_its_summary(first, second, changed):
+    old, new = scene_summary(1, -1), scene_summary(first, second)
+    assert {kind for kind in old if np.abs(new[kind] - old[kind]).max() > 0.05} == changed
+
+
+def test_one_kind_of_mark_can_have_a_tolerance_of_its_own(tiny):
+    draw = "import matplotlib.pyplot as plt; plt.plot([1, {}]); plt.scatter(1, {}); plt.show()"
+    draw += "; caption('Both.', lines=0.9)"
+    tiny.edit(3, source=draw.format(2, 2))
+    assert tiny("run", "--update") == 0
+    for values, status in ((3, 2), 0), ((2, 3), 1):
+        tiny.edit(3, source=draw.format(*values))
+        assert tiny("check") == status
+
+
 def test_a_changed_figure_fails_the_check(tiny, capsys):
     draw = "import matplotlib.pyplot as plt; plt.plot([1, {}]); plt.show(); caption('A line.')"
     tiny.edit(3, source=draw.format(2))
-    assert tiny("run", "--update", in_checkout=True) == 0
+    assert tiny("run", "--update") == 0
     tiny.edit(3, source=draw.format(3))
     assert tiny("check") == 1
-    assert "figure_1.panel 0 lines y" in capsys.readouterr().err
+    assert "figure_1_lines.panel 0 y" in capsys.readouterr().err

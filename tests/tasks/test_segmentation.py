@@ -13,6 +13,7 @@ from PIL import Image
 from dubmrepro import load_model
 from dubmrepro.directional import energy
 from dubmrepro.directional.patches import Patches
+from dubmrepro.plots import PHASE
 from dubmrepro.tasks.drawing import animate, draw_scene
 from dubmrepro.tasks.grouping import follow_lines, group_phases, score
 from dubmrepro.tasks.scenes import from_polygons, make_scenes
@@ -267,6 +268,7 @@ def test_a_drawing_has_a_segment_for_each_feature():
     ax.figure.savefig(BytesIO())
     assert ax.collections[0].get_segments()[0].tolist() == [[4, 3], [5, 2]]
     assert ax.collections[0].get_linewidth()[0] == 1
+    np.testing.assert_allclose(ax.collections[0].get_edgecolor()[0], PHASE(0.25))
 
 
 @pytest.mark.parametrize(
