@@ -80,7 +80,8 @@ def main() -> None:
         names = [name for name in names if "seed" in BOOK.defaults(name)]
         trials = [rerun(names, ["-p", "seed", seed], {}) for seed in options.seeds]
     else:
-        trials = [rerun(names, [], MACHINES[machine]) for machine in options.machines]
+        alone = {"threads": ["--jobs", "1"]}  # Threads that compete are many times slower.
+        trials = [rerun(names, alone.get(m, []), MACHINES[m]) for m in options.machines]
     for name in names:
         runs = [trial[name] for trial in trials if name in trial]
         report_verdicts(name, runs)
