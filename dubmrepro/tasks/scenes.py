@@ -75,6 +75,8 @@ def _blunted(vertices: NDArray, rounding: tuple = _ROUNDINGS[0]) -> NDArray:
     It is empty if the cuts overlap, so that nothing is enclosed.
     """
     vertices = vertices[(vertices != np.roll(vertices, 1, axis=0)).any(axis=1)]
+    if not len(vertices):  # They were all rounded to one corner.
+        return vertices
     sides = np.abs(vertices - np.roll(vertices, -1, axis=0)).max(axis=1)
     corners, cut = _path(vertices, rounding)[:-1], list[int]()
     for tip, reach in zip(sides.cumsum(), np.minimum(sides, np.roll(sides, -1)), strict=True):

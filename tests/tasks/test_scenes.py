@@ -132,6 +132,10 @@ def test_most_pairs_of_circles_find_room_and_stay_within_a_cell_of_their_place()
     assert drawn >= 28
 
 
+def test_a_polygon_that_one_rounding_would_shrink_to_a_point_is_drawn():
+    assert np.count_nonzero(from_polygons([[(0.4, 0.4), (0.4, 0.6), (0.6, 0.4)]])) == 3
+
+
 def test_a_staircase_is_the_same_wherever_it_is_drawn():
     triangle = np.array([(0, 0), (4, 8), (8, 0)])
     here, there = (from_polygons([triangle + shift]) for shift in (0, 1))
