@@ -71,7 +71,7 @@ def linear_response(data: PhaseMoments, names: Sequence) -> Complex:
     """
     # A phase, or a difference of phases, that never varies would need an infinite weight.
     if locked := [names[j] for j in np.flatnonzero(_unexplained(data) < _STILL).tolist()]:
-        raise ValueError(f"columns {locked} are constant, or are duplicates up to an offset")
+        raise ValueError(f"columns {locked} are constant, or duplicates up to an offset; drop one")
     n, axis, chi = len(data.mean), np.exp(1j * np.angle(data.mean)), data.plane
     for _ in range(2):  # Turn the columns' axes, then the rows'.
         chi = (chi.view(complex) * axis.conj()).view(float).T.copy()
