@@ -15,9 +15,10 @@ from filelock import FileLock
 from dubmrepro.pipeline import commands
 from dubmrepro.pipeline.errors import PipelineError
 from dubmrepro.pipeline.project import RUNS, Project
-from dubmrepro.pipeline.storage import MANIFEST, move_in
 
 _SCRATCH = ".building-"
+#: In a built book, the list of the files that are ours to replace.
+_MANIFEST = ".dubmrepro"
 
 
 def _call(command: list[Any], folder: Path, runs: Path | None = None) -> None:
@@ -38,11 +39,22 @@ def _jupyter_book(project: Project, builder: str, scratch: Path) -> Path:
     return scratch / "_build" / builder
 
 
+def _move_in(new: Path, site: Path) -> None:
+    """Replace the last build's files by the finished ones. Any others, such as ``.git``, stay."""
+    names = {path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file()}
+    site.mkdir(exist_ok=True)
+    (site / _MANIFEST).touch()
+    shutil.copytree(new, site, copy_function=os.replace, dirs_exist_ok=True)
+    for name in set((site / _MANIFEST).read_text("utf-8").splitlines()) - names:
+        (site / name).unlink(missing_ok=True)
+    (site / _MANIFEST).write_text("\n".join(sorted(names)), "utf-8")
+
+
 def build(project: Project, out: Path, stored: bool, pdf: bool, jobs: int | None) -> None:
     """Make ``out/html``, and on request ``out/dubmrepro.pdf``."""
     if pdf and (missing := [name for name in ("latexmk", "xelatex") if not shutil.which(name)]):
         raise PipelineError(f"--pdf needs TeX, and cannot find {' or '.join(missing)}")
-    if (site := out / "html").exists() and not (site / MANIFEST).exists():
+    if (site := out / "html").exists() and not (site / _MANIFEST).exists():
         raise PipelineError(f"{site} is not a book that dubmrepro built; choose another --out")
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / ".building.lock"), TemporaryDirectory(prefix=_SCRATCH, dir=out) as folder:
@@ -56,7 +68,7 @@ def build(project: Project, out: Path, stored: bool, pdf: bool, jobs: int | None
         for name in project.select([]):  # The downloads are the executions that the pages show.
             shutil.copyfile(project.notebook_path(name), html / f"_sources/notebooks/{name}.ipynb")
         with ThreadPoolExecutor() as out_of_reach:  # of Ctrl-C
-            out_of_reach.submit(move_in, html, site).result()
+            out_of_reach.submit(_move_in, html, site).result()
         print(f"The book is at {site / 'index.html'}")
         if pdf:
             latex = _jupyter_book(project, "latex", scratch)

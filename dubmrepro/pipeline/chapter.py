@@ -7,8 +7,11 @@ where ``results.gather`` finds them, so no tool but Jupyter is needed to renew a
 import json
 import os
 import re
+from base64 import b64encode
 from collections.abc import Callable, Sequence
 from inspect import cleandoc
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 from dubmrepro.pipeline.claims import verdict_table
@@ -191,9 +194,21 @@ def slider(name: str, labels: Sequence[str], draw: Callable[[int], Any], start: 
     start : int
         The frame that is shown first, and that stands still on GitHub and on paper.
     """
-    from dubmrepro.pipeline.figures import show_movable
+    import matplotlib.pyplot as plt
 
-    script = show_movable(name, list(labels), draw, int(start), _figures.append)
+    frames = []
+    for number in range(len(labels)):
+        plt.close(figure := draw(number))
+        figure.savefig(picture := BytesIO(), format="webp", bbox_inches="tight")
+        frames.append(b64encode(picture.getvalue()).decode())
+        if number in (0, len(labels) - 1):  # The caption records the two ends as well.
+            _figures.append(figure)
+    draw(start)
+    plt.show()
+    shown = json.dumps({"name": name, "labels": [*labels], "frames": frames, "start": int(start)})
+    program = Path(__file__).with_name("slider.js").read_text("utf-8")
+    # With no "<" in it, a label cannot end the page's script element.
+    script = "{\n" + program + "show(" + shown.replace("<", r"\u003c") + ");\n}"
     _emit("*Run this cell, or open the book, to move the figure.*", script, varies=True)
 
 

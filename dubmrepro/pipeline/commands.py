@@ -4,13 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from dubmrepro.pipeline.claims import NOT_RUN, verdict_table
 from dubmrepro.pipeline.errors import PipelineError, unknown
 from dubmrepro.pipeline.project import Project, Run, source
 from dubmrepro.pipeline.results import Results, carried, drift
-from dubmrepro.pipeline.runner import execute
+from dubmrepro.pipeline.runner import Work, execute
 from dubmrepro.pipeline.storage import refuse_foreign, write_together
 
 
@@ -26,7 +25,7 @@ def list_notebooks(project: Project) -> None:
         print()
 
 
-def _assign(project: Project, names: list[str], given: dict[str, str]) -> dict[str, dict[str, Any]]:
+def _assign(project: Project, names: list[str], given: dict[str, str]) -> Work:
     """Each notebook's typed share of the given parameters."""
     declared = {name: project.parameters(name) for name in names}
     known = sorted({key for parameters in declared.values() for key in parameters})
@@ -54,11 +53,10 @@ def run(
     work = _assign(project, project.select(names), given)
     sources = {name: project.notebook(name) for name in work}
     target = Project(project.root, out)
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)  # A folder that cannot be made fails now.
-        for name in work:
-            refuse_foreign(target.results_path(name))
-            refuse_foreign(target.notebook_path(name))
+    for path in [*map(target.results_path, work), *map(target.notebook_path, work)]:
+        path.parent.mkdir(parents=True, exist_ok=True)  # A folder that cannot be made fails now.
+        if out is not None:
+            refuse_foreign(path)
 
     def finished(name: str, fresh: Run) -> str:
         report = list(_report(project, name, fresh.results))  # A missing key fails here.

@@ -6,7 +6,7 @@ from typing import Any
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 
-from dubmrepro.pipeline import printing, tables, typesetting
+from dubmrepro.pipeline import tables, typesetting
 from dubmrepro.pipeline.project import Project
 from dubmrepro.pipeline.prose import fill
 
@@ -47,6 +47,8 @@ def _read_chapter(app: Any, page: str, source: list[str]) -> None:
     if folder == "notebooks":
         run = Project.from_environment(app.srcdir).stored(name)
         source[0] = typesetting.for_the_book(run.notebook, name)
+        if app.builder.format == "latex":  # Paper cannot fold plotting code away.
+            source[0] = source[0].replace('"hide-input"', '"remove-input"')
 
 
 def setup(app: Any) -> None:
@@ -57,4 +59,4 @@ def setup(app: Any) -> None:
     # failed would otherwise pass on the second try.
     app.connect("env-get-outdated", lambda _, env, *__: env.found_docs)
     app.connect("source-read", _read_chapter)
-    app.connect("doctree-resolved", printing.for_paper)
+    app.connect("doctree-resolved", typesetting.for_paper)

@@ -1,13 +1,8 @@
-"""What a figure plots: as a few numbers that no font or layout changes, or as a slider's frames."""
+"""What a figure plots, as a few numbers that no font or layout changes."""
 
-import json
-from base64 import b64encode
-from collections.abc import Callable, Iterator
-from io import BytesIO
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Polygon, Rectangle
@@ -53,22 +48,3 @@ def plotted(figure: Any) -> dict[str, dict[str, Any]]:
         means = [p.sum() / max(len(p), 1) for p in np.array_split(values / size, _STRETCHES)]
         summary[kind][name] = np.round([np.log(size), *means], 4)
     return summary
-
-
-def show_movable(
-    name: str, labels: list[str], draw: Callable[[int], Any], start: int, check: Callable[..., Any]
-) -> str:
-    """Show one frame, and return the script that moves it. The two ends are passed to ``check``."""
-    frames = []
-    for number in range(len(labels)):
-        plt.close(figure := draw(number))
-        figure.savefig(picture := BytesIO(), format="webp", bbox_inches="tight")
-        frames.append(b64encode(picture.getvalue()).decode())
-        if number in (0, len(labels) - 1):
-            check(figure)
-    draw(start)
-    plt.show()
-    settings = json.dumps({"name": name, "labels": labels, "frames": frames, "start": start})
-    program = Path(__file__).with_name("slider.js").read_text("utf-8")
-    # With no "<" in it, a label cannot end the page's script element.
-    return "{\n" + program + "show(" + settings.replace("<", r"\u003c") + ");\n}"

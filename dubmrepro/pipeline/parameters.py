@@ -1,19 +1,16 @@
 """A notebook's parameters: reading their declarations, and typing values from the command line."""
 
 import ast
-import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from dubmrepro.pipeline.errors import PipelineError
 
 _WORDS: Any = {"bool": {"true": True, "false": False}, "None": {"none": None, "null": None}}
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     """One line of a parameters cell. ``kind`` is a type such as ``list[int] | None``."""
 
     name: str
@@ -24,7 +21,7 @@ class Parameter:
     def parse(self, text: str) -> Any:
         """The value that ``text`` stands for. Text is the last resort, and is taken as typed."""
         for kind in sorted(self.kind.split(" | "), key=lambda kind: kind == "str"):
-            with suppress(ValueError, KeyError):
+            with suppress(ValueError, KeyError, OverflowError):
                 return _convert(text, kind)
         raise PipelineError(f"{self.name} takes {self.kind}, like {self.default!r}, not {text!r}")
 
@@ -41,13 +38,10 @@ def _convert(text: str, kind: str) -> Any:
             items = [str(item) for item in ast.literal_eval(text)]
         # A list of no stated kind holds columns: positions or names.
         return [_convert(i, kind[5:-1] or ("int" if i.isdecimal() else "str")) for i in items]
-    if kind == "int" and text.isdecimal():
-        return int(text)  # exact, however long a seed is
-    if kind == "float" and math.isfinite(float(text)):
-        return float(text)
-    if kind == "int" and float(text).is_integer():
-        return int(float(text))
-    raise ValueError(text)
+    number = int(text) if text.isdecimal() else float(text)  # exact, however long a seed is
+    if (value := {"int": int, "float": float}[kind](number)) != number:
+        raise ValueError(text)
+    return value
 
 
 def _kind(value: Any) -> str:
@@ -65,7 +59,7 @@ def declared(source: str) -> dict[str, Parameter]:
             (target,) = getattr(statement, "targets", None) or [statement.target]
             name, default = target.id, ast.literal_eval(statement.value)
         except (ValueError, AttributeError):
-            raise ValueError(f"not a literal with a name: {ast.unparse(statement)}") from None
+            raise PipelineError(f"a parameter is not a literal: {ast.unparse(statement)}") from None
         comment = source.splitlines()[statement.end_lineno - 1].partition("  # ")[2]
         # Papermill reads a union only as a comment of the form `# type: str|None what it is`.
         typed, words = re.findall(r"(?:type: (\S+) *)?(.*)", comment)[0]

@@ -88,10 +88,7 @@ class Project:
     def parameters(self, name: str) -> dict[str, Parameter]:
         cells = self.notebook(name)["cells"]
         text = "\n".join(source(c) for c in cells if "parameters" in c["metadata"].get("tags", []))
-        try:
-            return declared(text)
-        except (ValueError, SyntaxError) as error:
-            raise PipelineError(f"{name}: the parameters cell has a line that is {error}") from None
+        return declared(text)
 
     def defaults(self, name: str) -> dict[str, Any]:
         return {key: parameter.default for key, parameter in self.parameters(name).items()}
@@ -118,10 +115,3 @@ class Project:
         else:
             return Run(notebook, results)
         raise PipelineError(f"{name}: as stored, {fault}. Run: dubmrepro run {name} --update")
-
-    def expected_seconds(self, name: str) -> float:
-        """How long the stored execution took; a guide to the order of work, so never an error."""
-        try:
-            return read_results(self.results_path(name)).environment["seconds"]
-        except (OSError, PipelineError):
-            return 0.0

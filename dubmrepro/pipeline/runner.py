@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,11 @@ from typing import Any
 from dubmrepro.pipeline.errors import PipelineError
 from dubmrepro.pipeline.project import BOOK, UPDATING, Project, Run, execution_fault
 from dubmrepro.pipeline.results import Results, gather
+
+#: The parameters that are given to each notebook, by its name.
+Work = dict[str, dict[str, Any]]
+#: Receives a notebook's name and its complete run, and returns what to print about it.
+Finish = Callable[[str, Run], str]
 
 _PACKAGES = ("dubmrepro", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib")
 _BLAS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -68,38 +73,29 @@ def _in_worker(
     return Run(notebook, results)
 
 
-def execute(
-    project: Project,
-    mode: str,
-    work: dict[str, dict[str, Any]],
-    jobs: int | None,
-    finished: Callable[[str, Run], str],
-) -> None:
+def execute(project: Project, mode: str, work: Work, jobs: int | None, finished: Finish) -> None:
     """Run each notebook of ``work`` with its parameters: "run" or "update" it, or "check" it.
 
-    ``finished`` receives each complete run, out of the reach of Ctrl-C, and returns what to print
-    about it. One failure does not stop the others; all are named in the error at the end.
+    ``finished`` is called out of the reach of Ctrl-C. One failure does not stop the others; all are
+    named in the error at the end.
     """
     jobs, failed = max(1, min(jobs or min(_CORES, _MOST_JOBS), len(work))), []
 
-    def attempt(name: str) -> str:
-        print(f"{name} started\n", end="", flush=True)  # one write, as other threads print too
-        run = _in_worker(project, name, mode, work[name], jobs, Path(scratch, name))
-        return f"took {run.results.environment['seconds']:.0f} s{finished(name, run)}"
+    def attempt(number: int, name: str) -> None:
+        place = f"[{number}/{len(work)}] {name}"
+        print(f"{place} started\n", end="", flush=True)  # one write, as other threads print too
+        try:
+            run = _in_worker(project, name, mode, work[name], jobs, Path(scratch, name))
+            seconds = run.results.environment["seconds"]
+            print(f"{place} took {seconds:.0f} s{finished(name, run)}\n", end="", flush=True)
+        except PipelineError as error:
+            failed.append(name)
+            print(f"{place} FAILED: {error}", file=sys.stderr, flush=True)
 
     with TemporaryDirectory(prefix="dubmrepro-") as scratch, ThreadPoolExecutor(jobs) as pool:
-        longest_first = sorted(work, key=project.expected_seconds, reverse=True)
-        names = {pool.submit(attempt, name): name for name in longest_first}
         try:
-            for done, future in enumerate(as_completed(names), 1):
-                place = f"[{done}/{len(work)}] {names[future]}"
-                try:
-                    print(f"{place} {future.result()}\n", end="", flush=True)
-                except PipelineError as error:
-                    failed.append(names[future])
-                    print(f"{place} FAILED: {error}", file=sys.stderr, flush=True)
+            list(pool.map(attempt, range(1, len(work) + 1), work))  # Ctrl-C cancels the rest.
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
             Path(scratch, ".stop").touch()
     if failed:
         raise PipelineError(f"{len(failed)} of {len(work)} notebooks failed: {', '.join(failed)}")

@@ -10,9 +10,6 @@ from filelock import FileLock
 
 from dubmrepro.pipeline.errors import PipelineError
 
-#: In a built book, the list of the files that are ours to replace.
-MANIFEST = ".dubmrepro"
-
 
 def _seal(path: Path) -> Path:
     return path.with_name(f".{path.name}.sha256")
@@ -30,8 +27,6 @@ def write_together(files: dict[Path, str], sealed: bool = False) -> None:
 
     With ``sealed``, only our own are replaced, and a digest is left beside each to know it by.
     """
-    for path in files:
-        path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(next(iter(files)).with_name(".dubmrepro.lock")):
         for path in list(files) if sealed else []:
             refuse_foreign(path)
@@ -41,16 +36,3 @@ def write_together(files: dict[Path, str], sealed: bool = False) -> None:
             drafts[path].write_bytes(text.encode())
         for path, draft in drafts.items():
             draft.replace(path)
-
-
-def move_in(new: Path, site: Path) -> None:
-    """Replace the last build's files by the finished ones. Any others, such as ``.git``, stay."""
-    names = {path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file()}
-    site.mkdir(exist_ok=True)
-    (site / MANIFEST).touch()
-    for name in names:
-        (site / name).parent.mkdir(parents=True, exist_ok=True)
-        (new / name).replace(site / name)
-    for name in set((site / MANIFEST).read_text("utf-8").splitlines()) - names:
-        (site / name).unlink(missing_ok=True)
-    (site / MANIFEST).write_text("\n".join(sorted(names)), "utf-8")

@@ -1,4 +1,4 @@
-"""Gives a chapter what only Sphinx can: numbered figures, a bibliography and linked equations.
+"""Gives a page what only Sphinx can: numbered figures, citations, linked equations, fit to paper.
 
 The notebook is complete without this. Nothing here adds a word or a number.
 """
@@ -6,6 +6,8 @@ The notebook is complete without this. Nothing here adds a word or a number.
 import json
 import re
 from typing import Any
+
+from docutils import nodes
 
 from dubmrepro.pipeline.project import Notebook, source
 from dubmrepro.pipeline.results import SCRIPT, carried
@@ -47,3 +49,13 @@ def for_the_book(notebook: Notebook, page: str) -> str:
                 script = "".join(output["data"].get(SCRIPT, ""))
                 add(f"<script>{script}</script>" if script else text)
     return json.dumps(notebook | {"cells": cells})
+
+
+def for_paper(app: Any, document: Any, _: str) -> None:
+    """In LaTeX, let a table run over pages, and share its width by how much each column holds."""
+    for table in document.findall(nodes.table) if app.builder.format == "latex" else ():
+        table["classes"] = ["longtable", "colwidths-given"]
+        for k, column in enumerate(table.findall(nodes.colspec)):
+            texts = [row[k].astext() for row in table.findall(nodes.row)]
+            longest_word = max(map(len, " ".join(texts).split()), default=0)
+            column["colwidth"] = 4 + longest_word + sum(map(len, texts)) // (4 * len(texts))

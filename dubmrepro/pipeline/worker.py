@@ -77,13 +77,11 @@ class _Monitor:
 
 def _tidied(cell: Any) -> Any:
     """Drop what changes from run to run, and tell JupyterLab and nbval what the cell is."""
-    tags = cell.metadata.get("tags", [])
+    cell.metadata = {k: v for k, v in cell.metadata.items() if k not in ("papermill", "execution")}
     if any(carried(output).get("varies") for output in cell.get("outputs", [])):
-        tags = list(dict.fromkeys([*tags, "nbval-ignore-output"]))
-    if {"hide-input", "remove-input", "solution"} & set(tags):
+        cell.metadata["tags"] = list(dict.fromkeys([*cell.metadata["tags"], "nbval-ignore-output"]))
+    if tags := {"hide-input", "remove-input", "solution"} & set(cell.metadata["tags"]):
         cell.metadata["jupyter"] = {"source_hidden": True, "outputs_hidden": "solution" in tags}
-    kept = {k: v for k, v in cell.metadata.items() if k not in ("papermill", "execution", "tags")}
-    cell.metadata = kept | ({"tags": tags} if tags else {})
     return cell
 
 

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from dubmrepro.pipeline import SEED, Rule, between, list_of
 from dubmrepro.pipeline.claims import Claim
+from dubmrepro.pipeline.errors import PipelineError
 from dubmrepro.pipeline.parameters import declared
 from dubmrepro.pipeline.prose import escape, fill, literal
 from dubmrepro.pipeline.results import Results, drift, read_results
@@ -41,7 +42,7 @@ def test_bare_words_in_a_list_may_hold_any_sign():
 
 
 def test_a_derived_parameter_is_refused():
-    with pytest.raises(ValueError, match="not a literal"):
+    with pytest.raises(PipelineError, match="not a literal"):
         declared("a = 1\nb = 2 * a")
 
 
