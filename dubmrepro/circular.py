@@ -17,8 +17,8 @@ import numba.extending
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dubmrepro.support.arrays import unmasked
 from dubmrepro.support.compiling import elementwise, kernel
+from dubmrepro.support.inputs import finite, one_of, unmasked
 
 Real = NDArray[np.float64]
 Complex = NDArray[np.complex128]
@@ -288,10 +288,8 @@ def mean_state(field: ArrayLike) -> Complex:
     ndarray of complex
         Mean states, no longer than 1, in the shape of ``field``.
     """
-    field = np.asarray(unmasked(field), dtype=complex)
+    field = finite(field, "a field").astype(complex, copy=False)
     kappa = np.abs(field)
-    if not np.isfinite(kappa).all():
-        raise ValueError("a field must be finite, but contains NaN, infinity or a masked cell")
     return field * (resultant(kappa) / np.where(kappa > 0, kappa, 1))
 
 
@@ -325,8 +323,7 @@ def full_turn(unit: str | None) -> float:
     float
         360 or 2π.
     """
-    if unit not in (None, "radians", "degrees"):
-        raise ValueError(f"unit must be 'radians', 'degrees' or None, not {unit!r}")
+    one_of(unit, "unit", ("radians", "degrees", None))
     return 360.0 if unit == "degrees" else TURN
 
 

@@ -1,26 +1,12 @@
 """Linear response learning: Eqs. 6–14 of Leisink and Kappen."""
 
-from numbers import Real as RealNumber
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import get_lapack_funcs
 from scipy.special import entr
 
 from dubmrepro.binary.exact import Machine, Real, energy
-from dubmrepro.support.arrays import unmasked
-
-
-def check_data_weight(data_weight: float) -> None:
-    """Refuse a λ outside (0, 1]. At zero, nothing of the data would remain.
-
-    Parameters
-    ----------
-    data_weight : float
-        The λ to check.
-    """
-    if not (isinstance(data_weight, RealNumber) and 0 < data_weight <= 1):
-        raise ValueError(f"data_weight (λ) must be a number in (0, 1], got {data_weight!r}")
+from dubmrepro.support.inputs import in_range, unmasked
 
 
 def mix(means: Real, covariance: Real, data_weight: float) -> tuple[Real, Real]:
@@ -47,7 +33,7 @@ def mix(means: Real, covariance: Real, data_weight: float) -> tuple[Real, Real]:
     chi : ndarray of shape (n, n)
         Its covariance.
     """
-    check_data_weight(data_weight)
+    in_range(data_weight, "data_weight (λ)", 0, 1, "(]")
     means, covariance = unmasked(means), unmasked(covariance)
     chi = np.outer((1 - data_weight) * means, means)
     chi += covariance

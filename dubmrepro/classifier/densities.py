@@ -122,8 +122,10 @@ def _refined(groups: Groups, flat_share: float) -> Quadratics:
     # than it is wide. It also gets half of any excess variance of the smaller groups, or else a
     # value that is rare in a large group is overrated.
     doubt = _DOUBT * k / n_rows * min(1, len(centre) / n_rows) * caution
-    excess = np.maximum(groups.slope**2 * groups.raw_variance - pooled.diagonal(), 0)
-    sharp = whitening(_shrunk(pooled, freedom) + np.diag(doubt + excess / 2))
+    excess = np.maximum(groups.slope**2 * groups.raw_variance - (variances := pooled.diagonal()), 0)
+    # Its correlations are shrunk as if one uncorrelated row had been seen for each feature.
+    share = max(len(centre) / (len(centre) + n_rows), _LEAST_SHRINKAGE)
+    sharp = whitening((1 - share) * pooled + np.diag(share * variances + doubt + excess / 2))
     blunt = whitening(ridged := pooled + np.diag(ridge))
 
     # James and Stein's estimate: the means keep the share of their spread that is not noise.
@@ -137,29 +139,18 @@ def _refined(groups: Groups, flat_share: float) -> Quadratics:
     rarity = np.log(np.minimum(1, 2 * groups.totals / groups.totals.max()))
     bias = _HANDICAP * rarity / np.sqrt(groups.totals) + _lean(discriminants, centre, pooled)
     constant = np.log(sizes / n_rows) + flat_share * bias + np.vecdot(linear, shifts) / 2
-    chi = _own_covariances(groups, pooled, ridged)
-    return Quadratics(centre + shifts, chi, constant, linear, ridge=ridge)
-
-
-def _own_covariances(groups: Groups, pooled: Real, ridged: Real) -> Callable[[int], Real]:
-    """Each group's covariance with the ridge, pooled as far as its differences are noise."""
     # The variance of one row's product of two features. A Gaussian's fourth moment is three times
     # the square of its variance, and we round the root of three up, to favour pooling.
-    scatter = 2 * np.linalg.norm(np.outer(pooled.diagonal(), pooled.diagonal()) + pooled**2)
-    unridged = np.sum(pooled.diagonal() / ridged.diagonal())  # features that the ridge leaves free
+    scatter = 2 * np.linalg.norm(np.outer(variances, variances) + pooled**2)
 
     def chi(j: int) -> Real:
+        """A group's covariance with the ridge, pooled as far as its differences are noise."""
         own = groups.scaled(groups.raw_covariances[j]) - pooled
-        sampling = 1 / groups.sizes[j] - 1 / groups.sizes.sum()
         # Fourth powers notice a few large differences among many that are only noise.
-        both = ridged + own * (1 - _noise_share(scatter * sampling, np.linalg.norm(own**2)))
-        # The variances are few, so they can be told from noise when the covariances cannot.
-        relative = own.diagonal() / ridged.diagonal()
-        kept = 1 - _noise_share(2 * sampling * unridged, relative @ relative)
-        stretch = np.sqrt((1 + kept * relative) * ridged.diagonal() / both.diagonal())
-        return both * np.outer(stretch, stretch)
+        share = _noise_share(scatter * (1 / sizes[j] - 1 / n_rows), np.linalg.norm(own**2))
+        return ridged + (1 - share) * own
 
-    return chi
+    return Quadratics(centre + shifts, chi, constant, linear, ridge=ridge)
 
 
 def _lean(discriminants: Real, centre: Real, pooled: Real) -> Real:
@@ -174,14 +165,6 @@ def _lean(discriminants: Real, centre: Real, pooled: Real) -> Real:
     deviation = np.sqrt(np.vecdot(discriminants @ pooled, discriminants).clip(1e-12))
     room = np.abs(discriminants) @ (1 - np.abs(centre))
     return np.minimum(deviation, room) * np.tanh(discriminants**3 @ third / deviation**3)
-
-
-def _shrunk(covariance: Real, n_rows: int) -> Real:
-    """A covariance whose correlations are shrunk by the share of them that is sampling noise."""
-    weights = 1 / np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf)
-    n = np.count_nonzero(weights)
-    share = _noise_share(n * (n - 1) / n_rows, weights @ covariance**2 @ weights - n)
-    return covariance * np.where(np.eye(len(weights)), 1, 1 - max(share, _LEAST_SHRINKAGE))
 
 
 def _noise_share(noise: float, observed: Any) -> float:

@@ -15,13 +15,13 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dubmrepro.binary.exact import Machine
-from dubmrepro.binary.response import check_data_weight, linear_response, mix
+from dubmrepro.binary.response import linear_response, mix
 from dubmrepro.classifier.blocks import split
 from dubmrepro.classifier.densities import gaussian, mean_field, suit_the_paper
 from dubmrepro.classifier.moments import Moments, cluster, measure, merge
 from dubmrepro.classifier.scales import Groups, extent, ordinary, precision, share_a_scale, slopes
 from dubmrepro.classifier.scoring import Scorer
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import in_range, one_of, unmasked
 from dubmrepro.support.pickles import Stored
 from dubmrepro.support.threads import in_threads
 
@@ -211,9 +211,8 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def _absorb(self, X: Any, y: Any, classes: Any, reset: bool) -> Self:
         """Add rows to the moments. Callers pass a copy, so that a failure changes nothing."""
-        check_data_weight(self.data_weight)
-        if self.score_rule not in (rules := ("auto", "mean_field", "gaussian")):
-            raise ValueError(f"score_rule must be one of {rules}, not {self.score_rule!r}")
+        in_range(self.data_weight, "data_weight (λ)", 0, 1, "(]")
+        one_of(self.score_rule, "score_rule", ("auto", "mean_field", "gaussian"))
         k = check_scalar(self.n_components, "n_components", Integral, min_val=1)
         X, y = validate_data(self, unmasked(X), unmasked(y), reset=reset, ensure_all_finite=False)
         if y.dtype.kind not in "biuU":

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from dubmrepro.classifier.blocks import Frame, split
@@ -77,11 +76,8 @@ def cluster(X: NDArray, rows: NDArray, known: list, k: int, slope: NDArray, seed
         sample = ((X[chosen] - origin) * slope).astype(np.float32)
         distinct = len({row.tobytes() for row in sample})
         with one_blas_thread():  # KMeans sets this limit too, but not safely among threads.
-            found = KMeans(min(k, distinct), max_iter=20, random_state=seed).fit(sample)
-        # The known groups stand in for the new centres that are nearest to them.
-        gaps = cdist(found.cluster_centers_, centres).min(axis=1, initial=np.inf)
-        farthest = np.argsort(-gaps, kind="stable")[: k - len(known)]
-        centres = np.vstack([centres, found.cluster_centers_[farthest]])
+            found = KMeans(min(k - len(known), distinct), max_iter=20, random_state=seed).fit(sample)
+        centres = np.vstack([centres, found.cluster_centers_])
     parts = (X[block] - origin for block in split(rows, _SAMPLE))
     closeness = np.vstack([u @ (slope * centres).T for u in parts])
     nearest = np.argmax(closeness - np.vecdot(centres, centres) / 2, axis=1)

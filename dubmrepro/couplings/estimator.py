@@ -1,7 +1,7 @@
 """Which of many oscillators are directly coupled?"""
 
 import warnings
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_scalar,
 from dubmrepro.circular import TURN, Complex, from_radians, full_turn, log_density, to_radians, wrap
 from dubmrepro.couplings import dynamics, inverse, jackknife
 from dubmrepro.directional import Network, gibbs
-from dubmrepro.support.arrays import unmasked
 from dubmrepro.support.descent import joined
+from dubmrepro.support.inputs import in_range, one_of, unmasked
 from dubmrepro.support.pickles import Stored
 
 _METHODS = ("pseudolikelihood", "linear_response")
@@ -89,8 +89,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         PhaseCouplings
             This estimator, fitted.
         """
-        if self.method not in _METHODS:
-            raise ValueError(f"method must be one of {_METHODS}, not {self.method!r}")
+        one_of(self.method, "method", _METHODS)
         states, names = self._read(X)
         data = inverse.phase_moments(states)
         found, passes = inverse.linear_response(data, names.tolist()), 1
@@ -113,8 +112,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         if samples < 2 * n + 2:
             need = f"{n} units need at least {2 * n + 2} rows"
             raise ValueError(f"too few samples: {need}, but X has {samples} sample(s), one a row")
-        if n > _MOST_UNITS:
-            raise ValueError(f"X has {n} units, and the limit is {_MOST_UNITS}")
+        in_range(n, "the number of units", 1, _MOST_UNITS, "[]")
         # Only the extremes need the check of units, and ``wrap`` is much quicker than a remainder.
         to_radians([angles.min(), angles.max()], self.unit, "X")
         tau = wrap(angles * (TURN / full_turn(self.unit))).astype(np.float32, order="C")
@@ -145,8 +143,7 @@ class PhaseCouplings(Stored, BaseEstimator):
             the median pair: below about 10, the series is too short for its memory to show much.
         """
         check_is_fitted(self)
-        if not isinstance(fdr, Real) or not 0 < fdr <= 1:
-            raise ValueError(f"fdr must be a fraction in (0, 1], not {fdr!r}")
+        in_range(fdr, "fdr", 0, 1, "(]")
         if self._biased:
             fault = "linear response is biased, so these edges do not hold the false-discovery rate"
             warnings.warn(f"{fault}; the default method's do", stacklevel=2)

@@ -10,8 +10,9 @@ from dubmrepro.directional.fisher import whiten
 
 #: Four leave the test one degree of freedom. More than a hundred add cost and little power.
 _FEWEST_BLOCKS, MOST_BLOCKS = 4, 100
-#: Neighbouring blocks this long are nearly independent.
-_MEMORIES_PER_BLOCK = 5
+#: A block is this many times as long as the memory of this share of the pairs. Five would do, but
+#: a fit absorbs a series' slowest swings, so its residuals understate their memory.
+_MEMORIES_PER_BLOCK, _SUITED = 12, 7 / 8
 #: The curvature is measured on this many rows, or on this many for each unit if that is more.
 #: The rest would narrow the standard errors by a few percent, at most of the cost.
 _CURVATURE_ROWS, _CURVATURE_ROWS_PER_UNIT = 2500, 16
@@ -35,19 +36,6 @@ def memory(residuals: Complex) -> Real:
     lags = np.arange(1, n // 2, dtype=np.float32)
     rho *= lags <= 1 + np.argmax(np.cumsum(squared - 2 * noise, axis=1), axis=1, keepdims=True)
     return np.abs(2 * (rho * lags) @ rho.conj().T) / np.abs(1 + 2 * rho @ rho.conj().T)
-
-
-def _held_out_residuals(states: Complex) -> Complex:
-    """Each half's residuals under the other half's linear regression of each unit on the rest.
-
-    A fit to a short, slow series absorbs its slowest swings, so its own residuals hide them.
-    """
-    halves, residuals = np.array_split(states, 2), []
-    for fitted, scored in (halves[::-1], halves):
-        data = phase_moments(fitted)
-        precision = np.linalg.inv(data.covariance + 1e-9 * np.eye(len(data.mean)))
-        residuals.append((scored - data.mean) @ (precision / precision.diagonal()))
-    return np.vstack(residuals)
 
 
 def in_blocks(rows: NDArray, blocks: int) -> NDArray:
@@ -115,19 +103,14 @@ def _moves(states: Complex, fields: Complex, blocks: int) -> Complex:
 def block_jackknife(states: Complex, weights: Complex, bias: Complex) -> tuple[Real, int]:
     """The table of :func:`hotelling`, from leaving out one block of consecutive rows at a time.
 
-    A pair's blocks are several times longer than its :func:`memory`. To bound the cost, the
-    record is cut to suit the slowest pair, the lowest octile and the median, and each pair takes
-    the finest cut that it can. The median's number of blocks is returned too.
+    The blocks are several times longer than most pairs' :func:`memory`, and their number is
+    returned too.
     """
     samples, pairs = len(states), np.triu_indices(len(bias), 1)
-    fields, lags = states @ weights + bias, memory(_held_out_residuals(states))[pairs]
-    allowed = samples // np.maximum(_MEMORIES_PER_BLOCK * lags, 1)
-    allowed = np.clip(allowed, _FEWEST_BLOCKS, MOST_BLOCKS)
-    cuts = np.quantile(allowed, [0, 1 / 8, 1 / 2]) if len(lags) else [_FEWEST_BLOCKS]
-    table = np.empty((3, len(lags)))
-    for blocks in sorted(set(map(int, cuts))):
-        # Blocks of L rows miss the share lag/L of the variance, which straddles their boundaries.
-        scale = 1 / np.maximum(1 - lags * blocks / samples, 0.25)
-        found = hotelling(weights[pairs], _moves(states, fields, blocks), scale)
-        np.copyto(table, found, where=allowed >= blocks)
-    return table, blocks
+    fields = states @ weights + bias
+    lags = memory(states - mean_state(fields))[pairs]
+    length = max(_MEMORIES_PER_BLOCK * np.quantile(lags if len(lags) else 0, _SUITED), 1)
+    blocks = int(np.clip(samples / length, _FEWEST_BLOCKS, MOST_BLOCKS))
+    # Blocks of L rows miss the share lag/L of the variance, which straddles their boundaries.
+    scale = 1 / np.maximum(1 - lags * blocks / samples, 0.05)
+    return hotelling(weights[pairs], _moves(states, fields, blocks), scale), blocks

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from dubmrepro.circular import Complex, Real, concentration, entropy, scalar_gain
 from dubmrepro.directional.network import Connections, as_betas, as_mask, as_states, energy
-from dubmrepro.support.arrays import unmasked
 from dubmrepro.support.compiling import kernel
+from dubmrepro.support.inputs import in_range, unmasked
 
 #: Given a layer's fields βx, β and the layer, a factor for each of its units' mean states, or
 #: None to leave the layer as it is.
@@ -50,20 +50,13 @@ def _advance(x: Complex, y: Complex, net: Complex, rate: Real, beta: float) -> N
         y[i] = complex(gain * re, gain * im) if rate[i] > 0 else y[i]
 
 
-@kernel
 def _motion(older: Complex, old: Complex, new: Complex, rate: Real) -> tuple[Real, NDArray]:
-    """Per case: |dx/dt|² of its fastest unit, and whether it swings to and fro."""
-    fastest, swing, growth = np.zeros((3, len(new)))
-    for j in range(new.shape[1]):
-        for c in range(len(new)):
-            a, b = old[c, j] - older[c, j], new[c, j] - old[c, j]
-            speed = (b.real**2 + b.imag**2) / rate[c, j] ** 2 if rate[c, j] > 0 else 0.0
-            fastest[c] = max(fastest[c], speed)
-            # A swing is a step that undoes over 70% of the one before.
-            swing[c] -= ((b + 0.7 * a) * a.conjugate()).real
-            # Fields that grow by a thousandth a pass are leaving zero, however small they are.
-            growth[c] += ((b - 1e-3 * new[c, j]) * new[c, j].conjugate()).real
-    return np.where(growth > 0, np.inf, fastest), swing > 0
+    """Per case: |dx/dt| of its fastest unit, and whether its step undid 70% of the one before."""
+    a, b = old - older, new - old
+    fastest = np.max(np.abs(b) / np.where(rate > 0, rate, 1), axis=1)
+    # Fields that grow by a thousandth a pass are leaving zero, however small they are.
+    growing = np.vecdot(new, b - 1e-3 * new).real > 0
+    return np.where(growing, np.inf, fastest), np.vecdot(a, b + 0.7 * a).real < 0
 
 
 def settle(
@@ -131,8 +124,7 @@ def settle(
     """
     means = np.array(as_states(connections, start), order="F")
     schedule = np.atleast_1d(as_betas(connections, beta))
-    if step is not None and not 0 < step < 2:
-        raise ValueError(f"step must lie in (0, 2), not {step}")
+    in_range(1 if step is None else step, "step", 0, 2)
     if max_passes < len(schedule):
         raise ValueError(f"max_passes={max_passes} ends before the {len(schedule)} values of beta")
 
@@ -161,13 +153,12 @@ def settle(
         due = min(-passes % _CHECK_EVERY, max_passes - passes)
         if due in (1, 2):
             recent = [*recent[-1:], x.copy(order="F")]
-        if due or len(recent) < 2:
+        if due or len(recent) < 2 or (step and not tol):
             continue
         fastest, swinging = _motion(recent[0], recent[1], x, rate)
         if step is None:  # Back off at once, and recover slowly enough not to swing again.
-            rate *= np.where(swinging, 0.5, 1.1)[:, None]
-            np.minimum(rate, 1, out=rate)
-        done = (now * np.sqrt(fastest) < tol) & (passes > len(schedule))
+            np.minimum(rate * np.where(swinging, 0.5, 1.1)[:, None], 1, out=rate)
+        done = (now * fastest < tol) & (passes > len(schedule))
         if done.any():
             means[running[done]], converged[running[done]] = y[done], True
             running = running[~done]

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dubmrepro.circular import Complex, Real
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import finite, unmasked
 
 # P patterns in N units fade to zero unless β(1 − P/N) > 2, so this holds up to 0.9 N of them.
 _MEMORY_BETA = 20.0
@@ -93,7 +93,7 @@ class Network:
     def __init__(
         self, weights: ArrayLike, layer_sizes: Sequence[int] | None = None, beta: float = 1.0
     ) -> None:
-        w = _finite(weights, "weights").astype(complex)
+        w = finite(weights, "weights").astype(complex)
         if w.ndim != 2 or w.shape[0] != w.shape[1] or w.size == 0:
             raise ValueError(f"weights must be a square matrix, not of shape {w.shape}")
         rounding = 1e-10 * np.abs(w).max()
@@ -139,20 +139,9 @@ class Network:
         return states.conj().T @ states / len(states)
 
 
-def _finite(values: ArrayLike, name: str) -> NDArray:
-    array = np.asarray(unmasked(values))
-    if array.dtype.kind not in "biufc":
-        raise ValueError(f"{name} must be numbers, not of type {array.dtype}")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, but contain NaN, infinity or a masked cell")
-    return array
-
-
 def as_states(connections: Connections, states: ArrayLike) -> Complex:
     """Check one state or a batch of them, and give it the shape (cases, units)."""
-    y, n_units = np.atleast_2d(_finite(states, "states")), connections.layers[-1].stop
-    if y.ndim != 2 or y.shape[1] != n_units:
-        raise ValueError(f"states must have shape (cases, {n_units}), not {np.shape(states)}")
+    y = finite(np.atleast_2d(unmasked(states)), "states", "cases", connections.layers[-1].stop)
     if np.isrealobj(y) and np.any(np.abs(y) > 1):
         raise ValueError("states are no longer than 1. For angles, pass np.exp(1j * angles)")
     return y if y.dtype == np.complex64 else y.astype(complex, copy=False)
@@ -237,9 +226,7 @@ def outer_product(patterns: ArrayLike, *, decorrelate: bool = False) -> Network:
     >>> np.angle(settle(memory, [1, 0, 0, 0]).means)[1:].round(3).tolist()
     [1.0, 2.0, 3.0]
     """
-    xi = np.atleast_2d(_finite(patterns, "patterns"))
-    if xi.ndim != 2 or xi.size == 0:
-        raise ValueError(f"patterns must have shape (patterns, units), not {np.shape(patterns)}")
+    xi = finite(np.atleast_2d(unmasked(patterns)), "patterns", "patterns", "units")
     if np.isrealobj(xi) and np.any(np.abs(xi) != 1):
         raise ValueError("real patterns must consist of ±1. For angles, pass np.exp(1j * angles)")
     xi = xi.astype(complex)

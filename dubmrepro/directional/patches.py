@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from dubmrepro.circular import Complex, Real, resultant
-from dubmrepro.support.arrays import unmasked
 from dubmrepro.support.compiling import kernel, summing_kernel
+from dubmrepro.support.inputs import finite, unmasked
 
 # Eq. 6 takes most of a pass in double precision, so it has a form that suits single. With
 # u = (κ² + 6)^(−1/2), the gain r(κ)/κ is u + u² Q(u). This Q is good to 1e-5 at every κ.
@@ -79,12 +79,11 @@ class Patches:
     """
 
     def __init__(self, weights: ArrayLike, sites: ArrayLike) -> None:
-        w, sites = np.asarray(unmasked(weights)), np.asarray(unmasked(sites))
-        if w.ndim != 4 or not w.size or not np.isfinite(w).all():
-            raise ValueError("weights must be finite, of shape (rows, columns, kinds, hidden)")
+        w = finite(weights, "weights", "rows", "columns", "kinds", "hidden")
         height, width, kinds, depth = self.shape = w.shape
-        if sites.dtype != bool or sites.ndim != 4 or sites.shape[-1] != kinds:
-            raise ValueError(f"sites must be booleans of shape (scenes, rows, columns, {kinds})")
+        sites = finite(sites, "sites", "scenes", "rows", "columns", kinds)
+        if sites.dtype != bool or not w.size:
+            raise ValueError("sites must be booleans, and weights must not be empty")
         *cell, kind = np.unravel_index(np.flatnonzero(sites), sites.shape)
         # A patch is numbered by its last cell. Those that hold a feature then come in one run for
         # each row, in which the feature's place within the patch goes backwards.

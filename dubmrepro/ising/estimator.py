@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dubmrepro.binary import exact, response
+from dubmrepro.binary import exact
 from dubmrepro.binary.exact import MAX_UNITS, Machine, Real
 from dubmrepro.ising import chains, fitting
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import finite, in_range, one_of, unmasked
 from dubmrepro.support.pickles import Stored
 
 _METHODS = ("auto", "linear_response", "pseudolikelihood", "maximum_likelihood")
@@ -111,14 +111,12 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         -------
         self
         """
-        if self.method not in _METHODS:
-            raise ValueError(f"method must be one of {_METHODS}, got {self.method!r}")
+        one_of(self.method, "method", _METHODS)
         if self.data_weight is not None:
-            response.check_data_weight(self.data_weight)
-        if self.alpha is not None and not 0 < self.alpha < np.inf:
-            raise ValueError(f"alpha must be positive and finite, got {self.alpha!r}")
-        if not np.isfinite(self.binarize or 0):
-            raise ValueError(f"binarize must be a finite number, got {self.binarize!r}")
+            in_range(self.data_weight, "data_weight (λ)", 0, 1, "(]")
+        if self.alpha is not None:
+            in_range(self.alpha, "alpha", 0, np.inf)
+        finite(self.binarize or 0, "binarize")
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         table = self._read(X, reset=True)
         check_scalar(table.shape[1], "the number of columns", Integral, max_val=_MOST_COLUMNS)

@@ -16,7 +16,7 @@ from dubmrepro.directional import mapping
 from dubmrepro.regressor.error_scale import fit_error_scale, half_width, mean_error, surprise
 from dubmrepro.regressor.posterior import exact_output, fisher_scoring
 from dubmrepro.regressor.screening import SEEN, screen
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import in_range, one_of, unmasked
 from dubmrepro.support.pickles import Stored
 from dubmrepro.support.threads import one_blas_thread
 
@@ -113,12 +113,10 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
         DUBMRegressor
             This estimator, fitted.
         """
-        if self.method not in list(_METHODS):
-            raise ValueError(f"method must be 'exact' or 'mean_field', not {self.method!r}")
+        one_of(self.method, "method", _METHODS)
         check_scalar(self.n_hidden, "n_hidden", Integral, min_val=0, max_val=_MAX_HIDDEN)
         x, mu = check_X_y(unmasked(X), unmasked(y), dtype=float, ensure_min_samples=2)
-        if x.shape[1] > _MAX_INPUTS:
-            raise ValueError(f"X has {x.shape[1]} inputs, and the limit is {_MAX_INPUTS}")
+        in_range(x.shape[1], "the number of inputs", 1, _MAX_INPUTS, "[]")
         x, t, rng = self._radians(x, "X"), self._targets(mu), self.random_state
         if not isinstance(rng, Generator):
             rng = np.random.default_rng(check_random_state(rng).randint(2**31 - 1))
@@ -203,8 +201,7 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
             Each arc's start and end. It runs anticlockwise, so its end is the smaller number if
             it crosses zero.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie strictly between 0 and 1, not {level}")
+        in_range(level, "level", 0, 1)
         z, outputs = self._run(X)
         # A new case's surprise joins those that were seen, and might be the largest.
         samples = (np.append(seen, np.inf) for seen in self._surprises)

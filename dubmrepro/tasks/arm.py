@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dubmrepro.circular import TURN, Complex, Real
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import in_range, unmasked
 
 
 def joints(angles: ArrayLike, ratio: float = 0.5) -> Complex:
@@ -25,8 +25,7 @@ def joints(angles: ArrayLike, ratio: float = 0.5) -> Complex:
     angles = np.asarray(unmasked(angles), dtype=float)
     if angles.shape[-1:] != (2,):
         raise ValueError(f"angles must have shape (..., 2), not {angles.shape}")
-    if not 0 <= ratio < np.inf:
-        raise ValueError(f"ratio must be finite and not negative, not {ratio}")
+    in_range(ratio, "ratio", 0, np.inf, "[)")
     elbow = np.exp(1j * angles[..., 0])
     hand = elbow * (1 - ratio * np.exp(1j * angles[..., 1]))
     return np.stack([np.zeros_like(elbow), elbow, hand], axis=-1)

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from sklearn.base import clone
 
 from dubmrepro.circular import Complex, Real, concentration, from_radians, wrap
+from dubmrepro.support.inputs import in_range
 from dubmrepro.wind import estimator, tempered
 from dubmrepro.wind.estimator import MIN_READINGS, DirectionForecaster, Issue
 from dubmrepro.wind.history import Record, as_record, on_circle
@@ -98,8 +99,7 @@ def training_rows(record: Record, train_fraction: float) -> int:
     int
         The most rows, from the start, that hold no more than this share of the directions.
     """
-    if not 0 < train_fraction < 1:
-        raise ValueError(f"train_fraction must lie strictly between 0 and 1, not {train_fraction}")
+    in_range(train_fraction, "train_fraction", 0, 1)
     so_far = record.directions.count(axis=1).cumsum()
     return int(so_far.searchsorted(train_fraction * so_far.iloc[-1], side="right"))
 

@@ -14,8 +14,8 @@ from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dubmrepro.circular import TURN, Real
-from dubmrepro.support.arrays import unmasked
 from dubmrepro.support.compiling import kernel
+from dubmrepro.support.inputs import in_range, unmasked
 from dubmrepro.support.pickles import Stored
 from dubmrepro.support.threads import in_threads
 
@@ -190,8 +190,8 @@ class Deskew(base.OneToOneFeatureMixin, _ImageTransformer):
         self.width = width
 
     def _apply(self, images: Images) -> Images:
-        if self.spread is not None and not 0 < self.spread < inf:
-            raise ValueError(f"spread must be a positive number of pixels, not {self.spread!r}")
+        if self.spread is not None:
+            in_range(self.spread, "spread", 0, inf)
         return _warp(images, _upright(images, self.spread))
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from dubmrepro.circular import TURN
 from dubmrepro.plots import PHASE
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import finite, unmasked
 from dubmrepro.tasks.scenes import ENDS
 
 
@@ -31,9 +31,7 @@ def draw_scene(ax: Axes, states: ArrayLike, title: str = "", width: float = 2.5)
     width : float
         The thickness of a feature of length 1, in points.
     """
-    states = np.asarray(unmasked(states))
-    if states.shape[2:] != (4,) or not np.isfinite(states).all():
-        raise ValueError(f"states must be finite, of shape (rows, columns, 4): {states.shape}")
+    states = finite(states, "states", "rows", "columns", 4)
     *cell, kind = np.nonzero(states)
     y = states[states != 0].astype(complex)
     hue: Any = {"color": "black"} if states.dtype == bool else {"array": np.angle(y) % TURN}

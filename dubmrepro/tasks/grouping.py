@@ -11,7 +11,7 @@ from scipy.stats.contingency import crosstab
 
 from dubmrepro.circular import TURN, Complex
 from dubmrepro.directional.patches import connected_parts
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import finite
 from dubmrepro.tasks.scenes import as_scenes, beside_loose_ends, number_ends
 
 _CUTS = (np.arange(16)[:, None] + 0.5) / 16  # The offsets at which a sector's edge is tried.
@@ -82,9 +82,7 @@ def group_phases(means: ArrayLike, objects: int | None = None) -> NDArray[np.int
     ndarray of int, of the same shape
         Each feature's group, numbered from 1 in the order of their first features, or 0.
     """
-    y = np.asarray(unmasked(means))
-    if y.ndim != 4 or not np.isfinite(y).all():
-        raise ValueError(f"means must be finite, of shape (scenes, rows, columns, 4): {y.shape}")
+    y = finite(means, "means", "scenes", "rows", "columns", 4)
     if objects not in (None, *range(1, 128)):
         raise ValueError(f"objects must be a whole number from 1 to 127, not {objects}")
     labels, most = np.zeros(y.shape, dtype=np.int32), objects or 2

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import finite, one_of, unmasked
 
 #: The two ends of each kind of feature, as (row, column) from its cell's top left corner.
 ENDS = np.array([[(0, 0), (0, 1)], [(1, 0), (0, 1)], [(0, 0), (1, 0)], [(0, 0), (1, 1)]])
@@ -170,15 +170,13 @@ def make_scenes(
     ndarray of int8, shape (count, rows, columns, 4)
         Each feature's object, from 1, and 0 where there is no feature.
     """
-    known = sorted(set(MIXTURE))
-    if not shapes or not set(shapes) <= set(known):
-        raise ValueError(f"shapes must be a list of some of {known}, not {shapes!r}")
+    for shape in shapes or [None]:
+        one_of(shape, "each of shapes", dict.fromkeys(MIXTURE))
     if count < 0 or objects not in range(1, 5) or gap not in range(5):
         raise ValueError("count must be at least 0, objects from 1 to 4, and gap from 0 to 4")
     scenes = np.zeros((count, *grid, 4), dtype=np.int8)
-    if np.size(unlike) and np.shape(unlike)[1:] != scenes.shape[1:]:
-        raise ValueError(f"unlike must be scenes of shape {scenes.shape[1:]}")
-    seen = {_pattern(np.flatnonzero(scene)) for scene in np.asarray(unlike)}
+    unlike = finite(unlike, "unlike", "scenes", *grid, 4) if np.size(unlike) else scenes[:0]
+    seen = {_pattern(np.flatnonzero(scene)) for scene in unlike}
     families = [_outlines(shape, *grid, 2 * gap + 4) for shape in shapes]
     for scene in scenes:
         chosen = [families[i] for i in rng.integers(len(shapes), size=objects)]
@@ -259,10 +257,9 @@ def as_scenes(scenes: ArrayLike) -> NDArray:
     ndarray
         The same values.
     """
-    scenes = np.asarray(unmasked(scenes))
-    if scenes.ndim != 4 or scenes.shape[-1] != 4 or scenes.dtype.kind not in "biu":
-        wanted = "unmasked booleans or integers of shape (scenes, rows, columns, 4)"
-        raise ValueError(f"scenes must be {wanted}, not {scenes.dtype} of shape {scenes.shape}")
+    scenes = finite(scenes, "scenes", "scenes", "rows", "columns", 4)
+    if scenes.dtype.kind not in "biu":
+        raise ValueError(f"scenes must be booleans or integers, not {scenes.dtype}")
     return scenes
 
 

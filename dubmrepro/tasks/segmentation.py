@@ -13,7 +13,7 @@ from dubmrepro.circular import TURN, Complex, Real, concentration
 from dubmrepro.directional.hybrid import bias_gradient, presence
 from dubmrepro.directional.learning import contrastive_gradient
 from dubmrepro.directional.patches import Patches, connected_parts
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import finite, one_of, unmasked
 from dubmrepro.support.pickles import Stored
 from dubmrepro.tasks.grouping import follow_lines
 from dubmrepro.tasks.scenes import as_scenes, beside_loose_ends, degrees
@@ -49,8 +49,7 @@ class Magic(Stored):
     bias: Real | None = None
 
     def __post_init__(self) -> None:
-        if np.ndim(self.weights) != 4 or np.shape(self.weights)[2] != 4:
-            raise ValueError("weights must have shape (rows, columns, 4, hidden)")
+        finite(self.weights, "weights", "rows", "columns", 4, "hidden")
         if self.bias is not None and np.shape(self.bias) != (4,):
             raise ValueError("bias must hold one number for each of the 4 orientations")
 
@@ -241,9 +240,7 @@ def trace(
     complex ndarray of shape (passes + 1, rows, columns, 4)
         The features' means at the start, and after each pass.
     """
-    if np.ndim(scene) != 3:
-        raise ValueError(f"trace takes one scene, of shape (rows, columns, 4): {np.shape(scene)}")
-    batch = _Batch(model, as_scenes(np.asanyarray(scene)[None]), how)
+    batch = _Batch(model, as_scenes(finite(scene, "one scene", "rows", "columns", 4)[None]), how)
     frames = np.zeros((how.passes + 1, *np.shape(scene)), dtype=batch.net.dtype)
     frames[:, batch.sites[0]] = batch.best(rng, 0, keep=len(frames))[0]
     return frames
@@ -296,8 +293,7 @@ def train(
         raise ValueError("training needs scenes whose features are labelled with their objects")
     if hybrid and labels.min() >= 0:
         raise ValueError("hybrid units need scenes with deleted features, labelled below 0")
-    if weights not in _CONSTRAINTS:
-        raise ValueError(f"weights must be one of {list(_CONSTRAINTS)}, not {weights!r}")
+    one_of(weights, "weights", _CONSTRAINTS)
     if hidden < 1 or updates < 0 or spacing not in range(2, 128) or not 0 < certainty <= 1:
         raise ValueError("need hidden ≥ 1, updates ≥ 0, spacing ≥ 2 and 0 < certainty ≤ 1")
     labels = labels[(labels > 0).any(axis=(1, 2, 3))]

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dubmrepro.circular import Complex, Real, from_radians
+from dubmrepro.support.inputs import in_range
 from dubmrepro.support.pickles import Stored
 from dubmrepro.wind import tempered
 from dubmrepro.wind.history import Record, as_record, continued, on_circle
@@ -213,8 +214,7 @@ class DirectionForecaster(Stored, BaseEstimator):
             whether there was any for this forecast.
         """
         record, _ = self._continued(directions, speeds, guidance, guidance_speeds)
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie strictly between 0 and 1, not {level}")
+        in_range(level, "level", 0, 1)
         record, rows = record.rows(slice(-Wiring(**self._wiring).memory, None)), []
         for j, h, fields, shares, guided in issued(self, record):
             if np.isfinite(x := fields[-1]):

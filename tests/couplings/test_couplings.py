@@ -158,7 +158,7 @@ def test_bad_settings_are_refused(chain):
     for call, cause in [
         (lambda: PhaseCouplings().fit(chain), "Say which unit"),
         (lambda: PhaseCouplings("exact").fit(chain), "method must be"),
-        (lambda: PhaseCouplings().fit(np.zeros((2100, 1025))), "limit is 1024"),
+        (lambda: PhaseCouplings().fit(np.zeros((2100, 1025))), "1024"),
         (lambda: model.edges(5), "fdr must be"),
         (lambda: model.sample(0), "n_samples == 0"),
     ]:

@@ -236,7 +236,7 @@ RNG = np.random.default_rng(0)
         (lambda: Network(np.zeros((2, 2)), [1, 2]), "layer_sizes"),
         (lambda: Network(np.zeros((2, 2)), [0.5, 1.5]), "layer_sizes"),
         (lambda: outer_product([[1, np.inf]]), "patterns must be finite"),
-        (lambda: outer_product([]), "patterns must have shape"),
+        (lambda: outer_product([]), "shape"),
         (lambda: outer_product([[0.3, 0.9]]), r"np.exp\(1j"),
         (lambda: outer_product([[0, 90]]), r"np.exp\(1j"),
         (lambda: settle(PAIR, [0.3, 2.5]), r"np.exp\(1j"),

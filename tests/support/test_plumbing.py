@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dubmrepro import LinearResponseClassifier, load_model
-from dubmrepro.support.arrays import unmasked
+from dubmrepro.support.inputs import unmasked
 from dubmrepro.support.threads import one_blas_thread
 
 

@@ -86,7 +86,7 @@ def test_bad_input_is_refused_with_its_cause():
     for call, cause in [
         (lambda: Deskew().fit(np.ones((2, 10))), "do not make a square"),
         (lambda: Deskew(width=3).fit(np.ones((2, 10))), "divides 10"),
-        (lambda: Deskew(spread=0).fit(blob()), "spread must be"),
+        (lambda: Deskew(spread=0).fit(blob()), "spread must"),
         (lambda: EdgeDirections(n_directions=2).fit(blob()), "n_directions"),
         (lambda: EdgeDirections().fit(blob() * np.nan), "NaN"),
         (lambda: Deskew().fit(np.ma.masked_less(blob(), 0.1)), "NaN"),

@@ -162,7 +162,7 @@ def test_impossible_polygons_are_refused(polygons, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shapes": "diamond"}, "list"),
+        ({"shapes": "diamond"}, "shapes"),
         ({"shapes": ["circle"]}, "circle"),
         ({"gap": 5}, "gap"),
         ({"objects": 0}, "objects"),
