@@ -17,8 +17,7 @@ import numba.extending
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dubmrepro.support.compiling import elementwise, kernel
-from dubmrepro.support.inputs import finite, one_of, unmasked
+from dubmrepro.support import elementwise, finite, kernel, one_of, unmasked
 
 Real = NDArray[np.float64]
 Complex = NDArray[np.complex128]
@@ -291,6 +290,32 @@ def mean_state(field: ArrayLike) -> Complex:
     field = finite(field, "a field").astype(complex, copy=False)
     kappa = np.abs(field)
     return field * (resultant(kappa) / np.where(kappa > 0, kappa, 1))
+
+
+def whiten(fields: Complex, states: Complex | complex) -> tuple[Complex, Real]:
+    r"""The square root of each case's Fisher information about its field, and its residuals.
+
+    A state varies independently across its mean and along it. With :math:`a` the standard
+    deviation in one of these directions, as a vector, the design matrix :math:`J` has the row
+    :math:`\operatorname{Re}(a^* \partial x / \partial \theta)`. The information about the
+    parameters :math:`\theta` is then :math:`J^T J`, and the gradient of :math:`-\log p` is
+    :math:`J^T e`.
+
+    Parameters
+    ----------
+    fields, states : complex ndarray
+        The fields :math:`x` and the observed states, in one shape.
+
+    Returns
+    -------
+    axes : complex ndarray of shape (2, ...)
+        :math:`a`, across the mean and then along it.
+    residuals : ndarray of shape (2, ...)
+        :math:`e`: the mean less the state, in standard deviations on those axes.
+    """
+    along, across = np.sqrt(variances(np.abs(fields)))
+    axes = np.exp(1j * np.angle(fields)) * np.array([1j * across, along])
+    return axes, ((mean_state(fields) - states) / axes).real
 
 
 def wrap(angle: ArrayLike) -> Real:

@@ -69,10 +69,8 @@ def load_mnist(data_dir: str | Path | None = None) -> Digits:
         labels = labels[:, 0] if labels.shape[1:] == (_QMNIST_COLUMNS,) else labels
         paired = images.ndim > 1 and images.size > 0 and labels.shape == images.shape[:1]
         if not paired or images.dtype != np.uint8 or labels.dtype.kind == "f":
-            raise ValueError(
-                f"expected 8-bit images, and one integer label for each, but {paths[0].name} holds "
-                f"{images.dtype} {images.shape} and {paths[1].name} {labels.dtype} {labels.shape}"
-            )
+            held = f"{paths[0].name} is {images.dtype} {images.shape}, its labels {labels.shape}"
+            raise ValueError(f"expected 8-bit images, and one integer label for each, but {held}")
         by_column = paths[0].name.lower().startswith("emnist") and images.ndim == 3
         arrays += [images.swapaxes(1, 2) if by_column else images, labels.astype(np.int64)]
     if (shape := arrays[0].shape[1:]) != arrays[2].shape[1:]:

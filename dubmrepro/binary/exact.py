@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import squareform
 from scipy.special import log_softmax, xlogy
 
-from dubmrepro.support.inputs import unmasked
+from dubmrepro.support import unmasked
 
 Real = NDArray[np.float64]
 

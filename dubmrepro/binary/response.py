@@ -6,7 +6,7 @@ from scipy.linalg import get_lapack_funcs
 from scipy.special import entr
 
 from dubmrepro.binary.exact import Machine, Real, energy
-from dubmrepro.support.inputs import in_range, unmasked
+from dubmrepro.support import in_range, unmasked
 
 
 def mix(means: Real, covariance: Real, data_weight: float) -> tuple[Real, Real]:
@@ -55,30 +55,14 @@ def whitening(chi: NDArray) -> NDArray:
     ndarray of shape (n, n)
         The lower triangular R, in the precision of χ.
     """
-    root = np.zeros(chi.shape, np.result_type(chi, np.float32))
+    factorise, invert = get_lapack_funcs(("potrf", "trtri"), [chi := unmasked(chi)])
+    factor, failed = factorise(chi.T, lower=True)  # χ is symmetric, and LAPACK reads by columns.
+    root = invert(factor, lower=True, overwrite_c=True)[0]
     # Rounding can leave a zero eigenvalue near 1e-16, and then the factorisation succeeds.
-    if _invert_cholesky(unmasked(chi), root) and np.vdot(root, root) < 1e12:
-        return root
-    raise np.linalg.LinAlgError(
-        "the correlation matrix χ is singular: some features are constant or collinear, or there "
-        "are fewer samples than features. Lower data_weight (λ) to mix in the flat distribution"
-    )
-
-
-def _invert_cholesky(a: NDArray, out: NDArray) -> bool:
-    """By halves, because NumPy's products let other threads run and SciPy's LAPACK does not."""
-    if len(a) <= 64:
-        factorise, invert = get_lapack_funcs(("potrf", "trtri"), (out,))
-        factor, failed = factorise(a, lower=True)
-        out[:] = invert(factor, lower=True)[0]
-        return not failed
-    h = len(a) // 2
-    if not _invert_cholesky(a[:h, :h], out[:h, :h]):
-        return False
-    below = a[h:, :h] @ out[:h, :h].T
-    positive = _invert_cholesky(a[h:, h:] - below @ below.T, out[h:, h:])
-    out[h:, :h] = -(out[h:, h:] @ (below @ out[:h, :h]))
-    return positive
+    if failed or not np.linalg.norm(root) < 1e6:
+        cause = "χ is singular: features are constant or collinear, or outnumber the samples"
+        raise np.linalg.LinAlgError(f"{cause}. Lower data_weight (λ) to mix in flat states")
+    return root
 
 
 def linear_response(m: Real, chi: Real) -> Machine:

@@ -3,14 +3,13 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,9 +20,7 @@ from dubmrepro.classifier.densities import gaussian, mean_field, suit_the_paper
 from dubmrepro.classifier.moments import Moments, cluster, measure, merge
 from dubmrepro.classifier.scales import Groups, extent, ordinary, precision, share_a_scale, slopes
 from dubmrepro.classifier.scoring import Scorer
-from dubmrepro.support.inputs import in_range, one_of, unmasked
-from dubmrepro.support.pickles import Stored
-from dubmrepro.support.threads import in_threads
+from dubmrepro.support import Stored, in_range, in_threads, one_of, unmasked, whole
 
 #: The most numbers that a model's matrices may hold: (machines + 4) × features², with workspace.
 _MOST_ENTRIES = 1_500_000_000
@@ -213,7 +210,7 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
         """Add rows to the moments. Callers pass a copy, so that a failure changes nothing."""
         in_range(self.data_weight, "data_weight (λ)", 0, 1, "(]")
         one_of(self.score_rule, "score_rule", ("auto", "mean_field", "gaussian"))
-        k = check_scalar(self.n_components, "n_components", Integral, min_val=1)
+        whole(k := self.n_components, "n_components", 1)
         X, y = validate_data(self, unmasked(X), unmasked(y), reset=reset, ensure_all_finite=False)
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
@@ -221,10 +218,8 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
         self._update_classes(labels := np.array([*members], y.dtype), classes, reset)
         n, machines = X.shape[1], k * len(self.classes_)
         if (machines + 4) * n**2 > _MOST_ENTRIES:
-            raise ValueError(
-                f"{machines} machines on {n} features are too large: (machines + 4) × features² is "
-                f"limited to {_MOST_ENTRIES:.1e}. Select or pool features, or lower n_components"
-            )
+            limit = f"(machines + 4) × features² is limited to {_MOST_ENTRIES:.1e}"
+            raise ValueError(f"{machines} machines on {n} features are too large: {limit}")
         ranges, old = extent(X), {} if reset else self.moments_
         ranges = ranges if reset else extent(np.vstack([ranges, self.feature_ranges_]))
         if np.abs(ranges).max() > 1e140 or slopes(ranges).max() > 1e140:

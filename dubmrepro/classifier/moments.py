@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from dubmrepro.classifier.blocks import Frame, split
-from dubmrepro.support.compiling import kernel
-from dubmrepro.support.threads import one_blas_thread
+from dubmrepro.support import kernel, one_blas_thread
 
 #: The statistics of Eqs. 6 and 7, in the data's own units, so that the range may yet grow.
 Moments = tuple[int, NDArray, NDArray]
@@ -74,9 +73,9 @@ def cluster(X: NDArray, rows: NDArray, known: list, k: int, slope: NDArray, seed
     if len(known) < k:
         chosen = np.random.default_rng(seed).permutation(rows)[: _SAMPLE * max(k, 10)]
         sample = ((X[chosen] - origin) * slope).astype(np.float32)
-        distinct = len({row.tobytes() for row in sample})
+        wanted = min(k - len(known), len({row.tobytes() for row in sample}))
         with one_blas_thread():  # KMeans sets this limit too, but not safely among threads.
-            found = KMeans(min(k - len(known), distinct), max_iter=20, random_state=seed).fit(sample)
+            found = KMeans(wanted, max_iter=20, random_state=seed).fit(sample)
         centres = np.vstack([centres, found.cluster_centers_])
     parts = (X[block] - origin for block in split(rows, _SAMPLE))
     closeness = np.vstack([u @ (slope * centres).T for u in parts])

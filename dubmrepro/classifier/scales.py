@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from dubmrepro.support.compiling import kernel
+from dubmrepro.support import kernel
 
 #: A batch's scale is judged on about this many rows, and not at all on fewer cells than this.
 _ROWS_JUDGED, _FEWEST_CELLS = 32, 4
@@ -63,10 +63,8 @@ class Groups:
         if len(sample) >= _SEVERAL:  # The range is ±1, so beyond ±2 is half a range outside it.
             odd |= np.sum(np.abs(self.spins(sample)) > 2, axis=1) >= used / 4
         if used.sum() >= _FEWEST_CELLS and odd.mean() > 3 / 4:
-            raise ValueError(
-                f"X is on another scale than the training data: it runs from {X.min():g} to "
-                f"{X.max():g}, and they ran from {self.low.min():g} to {self.high.max():g}"
-            )
+            spans = f"{X.min():g} to {X.max():g}, against {self.low.min():g} to {self.high.max():g}"
+            raise ValueError(f"X is on another scale than the training data: {spans}")
 
 
 def slopes(ranges: NDArray) -> NDArray:

@@ -12,7 +12,7 @@ from dubmrepro.binary.response import whitening
 from dubmrepro.classifier.blocks import Frame, split
 from dubmrepro.classifier.densities import Quadratics
 from dubmrepro.classifier.scales import Groups
-from dubmrepro.support.threads import in_threads
+from dubmrepro.support import in_threads
 
 #: The most rows of a matrix in a band. A thin band is more often blank, and a thick one is faster.
 _HEIGHT = 24

@@ -1,7 +1,7 @@
 """Which of many oscillators are directly coupled?"""
 
 import warnings
-from numbers import Integral
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import false_discovery_control
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, check_is_fitted, check_scalar, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from dubmrepro.circular import TURN, Complex, from_radians, full_turn, log_density, to_radians, wrap
 from dubmrepro.couplings import dynamics, inverse, jackknife
 from dubmrepro.directional import Network, gibbs
+from dubmrepro.support import Stored, in_range, one_of, unmasked, whole
 from dubmrepro.support.descent import joined
-from dubmrepro.support.inputs import in_range, one_of, unmasked
-from dubmrepro.support.pickles import Stored
 
 _METHODS = ("pseudolikelihood", "linear_response")
 #: The cost of ``edges`` grows as the fourth power of this.
@@ -99,7 +98,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         validate_data(self, X, skip_check_array=True)  # Last, so that a failure changes nothing.
         self.weights_, self.bias_, self.n_iter_ = found[1:, 1:], found[0, 1:], passes
         self._states, self._names, self._biased = states, names, self.method == "linear_response"
-        self._pairs: pd.DataFrame | None = None
+        vars(self).pop("_tested", None)
         return self
 
     def _read(self, X: ArrayLike) -> tuple[Complex, pd.Index]:
@@ -112,7 +111,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         if samples < 2 * n + 2:
             need = f"{n} units need at least {2 * n + 2} rows"
             raise ValueError(f"too few samples: {need}, but X has {samples} sample(s), one a row")
-        in_range(n, "the number of units", 1, _MOST_UNITS, "[]")
+        whole(n, "the number of units", 1, _MOST_UNITS)
         # Only the extremes need the check of units, and ``wrap`` is much quicker than a remainder.
         to_radians([angles.min(), angles.max()], self.unit, "X")
         tau = wrap(angles * (TURN / full_turn(self.unit))).astype(np.float32, order="C")
@@ -147,11 +146,10 @@ class PhaseCouplings(Stored, BaseEstimator):
         if self._biased:
             fault = "linear response is biased, so these edges do not hold the false-discovery rate"
             warnings.warn(f"{fault}; the default method's do", stacklevel=2)
-        if self._pairs is None:
-            self._pairs = self._all_pairs()
-        return self._pairs[self._pairs["q_value"] <= fdr].reset_index(drop=True)
+        return self._tested[self._tested["q_value"] <= fdr].reset_index(drop=True)
 
-    def _all_pairs(self) -> pd.DataFrame:
+    @cached_property
+    def _tested(self) -> pd.DataFrame:
         errors, blocks = jackknife.block_jackknife(self._states, self.weights_, self.bias_)
         along, across, p_value = *errors[:2], dynamics.confirmed(self._states, errors[2])
         j, k = np.triu_indices(self.n_features_in_, 1)
@@ -214,14 +212,10 @@ class PhaseCouplings(Stored, BaseEstimator):
             Phases from 0 up to one turn.
         """
         check_is_fitted(self)
-        check_scalar(n_samples, "n_samples", Integral, min_val=1)
-        check_scalar(sweeps, "sweeps", Integral, min_val=1)
+        whole(n_samples, "n_samples", 1)
+        whole(sweeps, "sweeps", 1)
         rng, weights = np.random.default_rng(random_state), joined(self.weights_, self.bias_)
         start = np.column_stack([np.ones(n_samples), rng.choice(self._states, n_samples)])
-        states = gibbs(
-            Network(weights), start, rng, clamped=np.arange(len(weights)) == 0, thin=sweeps
-        )
+        reference = np.arange(len(weights)) == 0
+        states = gibbs(Network(weights), start, rng, clamped=reference, thin=sweeps)
         return from_radians(np.angle(states[0, :, 1:]), self.unit)
-
-    def _upgrade(self) -> None:
-        self._pairs = None  # A stored table was made without the test of motion.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from dubmrepro.circular import Complex, Real, scalar_gain
-from dubmrepro.support.compiling import kernel
+from dubmrepro.support import kernel
 from dubmrepro.support.descent import gaussian_newton, hermitian, joined, minimise
 
 #: The variance, in square radians, of an angle that varies by 0.06°.
@@ -78,10 +78,8 @@ def linear_response(data: PhaseMoments, names: Sequence) -> Complex:
     precision = np.linalg.inv(chi + _ROUNDING * np.eye(2 * n))
     inflation = precision.diagonal() * (chi.diagonal() + _STILL)
     if len(faults := np.flatnonzero(np.abs(inflation) > _SINGULAR)):
-        raise ValueError(
-            f"column {names[faults[-1] // 2]!r} makes the covariance singular: it has only two "
-            "directions, other columns determine it, or too few rows are distinct"
-        )
+        cause = "it has only two directions, others determine it, or too few rows are distinct"
+        raise ValueError(f"column {names[faults[-1] // 2]!r} makes χ singular: {cause}")
     trust = 1 / np.outer(precision.diagonal(), precision.diagonal()).reshape(n, 2, n, 2)
     (rr, rt), (tr, tt) = (precision.reshape(n, 2, n, 2) * trust).transpose(1, 3, 0, 2)
     real = (rr + tt) / (trust[:, 0, :, 0] + trust[:, 1, :, 1])

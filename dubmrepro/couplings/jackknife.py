@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, stats
 
-from dubmrepro.circular import Complex, Real, mean_state
+from dubmrepro.circular import Complex, Real, mean_state, whiten
 from dubmrepro.couplings.inverse import centred_inputs, phase_moments
-from dubmrepro.directional.fisher import whiten
 
 #: Four leave the test one degree of freedom. More than a hundred add cost and little power.
 _FEWEST_BLOCKS, MOST_BLOCKS = 4, 100
@@ -56,10 +55,9 @@ def deletions(design: Real, pulls: Real) -> Real:
     # NumPy's inverse, because alternating with SciPy's BLAS sets two thread pools competing.
     inverse = np.linalg.inv(rows.T @ rows + _RIDGE * np.eye(rows.shape[1], dtype=rows.dtype))
     moves = pulls @ inverse
-    for _ in range(3):  # Each term is smaller than the last by about a block's leverage.
-        last, moves = moves, (pulls + (moves[:, None] @ design.mT @ design)[:, 0]) @ inverse
-        if np.linalg.norm(moves - last) < 0.05 * np.linalg.norm(moves):
-            break
+    # Each term is smaller than the last by about a block's leverage, so few blocks need more.
+    for _ in range(1 + 20 // len(design)):
+        moves = (pulls + (moves[:, None] @ design.mT @ design)[:, 0]) @ inverse
     return moves
 
 

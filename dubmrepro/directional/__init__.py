@@ -1,7 +1,5 @@
 """The Directional-Unit Boltzmann Machine of Zemel, Williams and Mozer."""
 
-# ruff: noqa: F401
-# These imports are the public names.
 from dubmrepro.directional.learning import contrastive_gradient, polar_gradient
 from dubmrepro.directional.mean_field import Equilibrium, free_energy, settle, total_entropy
 from dubmrepro.directional.network import Connections, Network, energy, net_input, outer_product

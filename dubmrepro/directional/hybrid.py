@@ -11,7 +11,7 @@ from scipy.special import entr, expit
 from dubmrepro.circular import TURN, Complex, Real, log_i0
 from dubmrepro.directional.mean_field import Gate, total_entropy
 from dubmrepro.directional.network import Connections, energy
-from dubmrepro.support.inputs import unmasked
+from dubmrepro.support import unmasked
 
 
 def _as_bias(bias: ArrayLike) -> Real:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from dubmrepro.circular import Complex, Real
 from dubmrepro.directional.network import Connections, as_states
-from dubmrepro.support.inputs import unmasked
+from dubmrepro.support import unmasked
 
 
 def contrastive_gradient(connections: Connections, clamped: ArrayLike, free: ArrayLike) -> Complex:

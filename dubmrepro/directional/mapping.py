@@ -15,8 +15,7 @@ from dubmrepro.circular import Complex, Real
 from dubmrepro.directional.learning import contrastive_gradient
 from dubmrepro.directional.mean_field import settle
 from dubmrepro.directional.network import Network
-from dubmrepro.support.inputs import unmasked
-from dubmrepro.support.threads import one_blas_thread
+from dubmrepro.support import one_blas_thread, unmasked
 
 #: The length at which a target is clamped: that of a von Mises state with κ near 5.
 TARGET_LENGTH = 0.89

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dubmrepro.circular import Complex, Real, concentration, entropy, scalar_gain
 from dubmrepro.directional.network import Connections, as_betas, as_mask, as_states, energy
-from dubmrepro.support.compiling import kernel
-from dubmrepro.support.inputs import in_range, unmasked
+from dubmrepro.support import in_range, kernel, unmasked
 
 #: Given a layer's fields βx, β and the layer, a factor for each of its units' mean states, or
 #: None to leave the layer as it is.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dubmrepro.circular import Complex, Real
-from dubmrepro.support.inputs import finite, unmasked
+from dubmrepro.support import finite, unmasked
 
 # P patterns in N units fade to zero unless β(1 − P/N) > 2, so this holds up to 0.9 N of them.
 _MEMORY_BETA = 20.0

@@ -6,8 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from dubmrepro.circular import Complex, Real, resultant
-from dubmrepro.support.compiling import kernel, summing_kernel
-from dubmrepro.support.inputs import finite, unmasked
+from dubmrepro.support import finite, kernel, summing_kernel, unmasked
 
 # Eq. 6 takes most of a pass in double precision, so it has a form that suits single. With
 # u = (κ² + 6)^(−1/2), the gain r(κ)/κ is u + u² Q(u). This Q is good to 1e-5 at every κ.

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
 from dubmrepro.binary.exact import Machine, Real, checked
-from dubmrepro.support.compiling import kernel
-from dubmrepro.support.inputs import unmasked
+from dubmrepro.support import kernel, unmasked
 
 #: A start never holds a unit more firmly than this, so that it gives every state some chance.
 _FIRMEST = 0.998

@@ -2,21 +2,19 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils import check_array, check_random_state, check_scalar
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dubmrepro.binary import exact
 from dubmrepro.binary.exact import MAX_UNITS, Machine, Real
 from dubmrepro.ising import chains, fitting
-from dubmrepro.support.inputs import finite, in_range, one_of, unmasked
-from dubmrepro.support.pickles import Stored
+from dubmrepro.support import Stored, finite, in_range, one_of, unmasked, whole
 
 _METHODS = ("auto", "linear_response", "pseudolikelihood", "maximum_likelihood")
 #: Learning takes memory as the square of the columns, and time as their cube.
@@ -117,9 +115,9 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         if self.alpha is not None:
             in_range(self.alpha, "alpha", 0, np.inf)
         finite(self.binarize or 0, "binarize")
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        whole(self.max_iter, "max_iter", 1)
         table = self._read(X, reset=True)
-        check_scalar(table.shape[1], "the number of columns", Integral, max_val=_MOST_COLUMNS)
+        whole(table.shape[1], "the number of columns", 1, _MOST_COLUMNS)
         self._seed = check_random_state(self.random_state).randint(2**31 - 1)
         rng = np.random.default_rng(self._seed)
         self._rows, self._means = rng.choice(table, _KEPT_ROWS), table.mean(axis=0)
@@ -207,7 +205,7 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         ndarray of shape (n_samples, n_features)
             In the training data's coding.
         """
-        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        whole(n_samples, "n_samples", 1)
         self.log_partition()
         source = check_random_state(self.random_state if random_state is None else random_state)
         rng = np.random.default_rng(source.randint(2**31 - 1))
@@ -282,7 +280,6 @@ def _two_values(cells: NDArray) -> NDArray:
     """The first two values in a table, in order. A lone 0, 1 or −1 is given its usual partner."""
     first = cells.item(0)
     if (second := cells.item(np.argmax(cells != first))) == first:
-        if first not in (0, 1, -1):
-            raise ValueError(f"X must hold two values, but every cell is {first!r}")
+        one_of(first, "if X does not hold two values, its only one", (0, 1, -1))
         second = type(first)(first != 1)
     return np.sort(np.array([first, second], None if cells.dtype == object else cells.dtype))

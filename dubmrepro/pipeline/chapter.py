@@ -81,10 +81,7 @@ def begin(name: str, namespace: dict[str, Any], /, **rules: Rule) -> None:
     changed = [key for key, value in parameters.items() if (key, value) not in book.items()]
     _name, _results = name, Results(parameters, changed)
     settings = ", ".join(literal(f"{key} = {parameters[key]!r}") for key in changed)
-    notice = (
-        f"**This run used other parameters than the book:** {settings}. "
-        "The numbers, figures and verdicts below are its own."
-    )
+    notice = f"**This run used other parameters than the book:** {settings}. Its results follow."
     _emit(notice if changed else "", parameters=parameters, changed_parameters=changed)
 
 

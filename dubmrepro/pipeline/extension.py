@@ -20,12 +20,12 @@ class _Result(SphinxRole):
 
 
 class _Generated(SphinxDirective):
-    """Inserts one of ``tables.GENERATED``."""
+    """Inserts the Markdown of a function of ``tables``."""
 
     required_arguments = 1
 
     def run(self) -> list[Any]:
-        text = tables.GENERATED[self.arguments[0]](Project.from_environment(self.env.srcdir))
+        text = getattr(tables, self.arguments[0])(Project.from_environment(self.env.srcdir))
         return self.parse_text_to_nodes(text, allow_section_headings=True)
 
 

@@ -1,7 +1,5 @@
 """The book's generated lists and tables: the scorecard and the run times."""
 
-from collections import Counter
-
 from dubmrepro.pipeline.claims import VERDICTS, Claim
 from dubmrepro.pipeline.project import Project
 from dubmrepro.pipeline.prose import escape, table
@@ -26,9 +24,9 @@ def tally(project: Project) -> str:
         lines.append(f"- **{paper}**")
         for noun, derived in (("tested by experiment", False), ("derived", True)):
             chosen = [claim for claim in claims if (claim.published == "derived") == derived]
-            counts = Counter(claim.verdict(project.results(claim.notebook)) for claim in chosen)
-            if found := ", ".join(f"{v} ({counts[v]})" for v in claims[0].scale if counts[v]):
-                lines.append(f"  - {len(chosen)} {noun}: {found}")
+            verdicts = [claim.verdict(project.results(claim.notebook)) for claim in chosen]
+            if counts := [f"{v} ({verdicts.count(v)})" for v in claims[0].scale if v in verdicts]:
+                lines.append(f"  - {len(chosen)} {noun}: {', '.join(counts)}")
     return "\n".join(lines)
 
 
@@ -55,10 +53,8 @@ def _row(project: Project, claim: Claim) -> list[str]:
 def scorecard(project: Project) -> str:
     """A table of claims for each paper, and one of our own targets."""
     header = ["Claim", "Published, or our target", "Ours", "Verdict"]
-    return "\n\n".join(
-        f"## {paper}\n\n{table(header, [_row(project, claim) for claim in claims])}"
-        for paper, claims in _by_paper(project).items()
-    )
+    rows = {name: [_row(project, c) for c in claims] for name, claims in _by_paper(project).items()}
+    return "\n\n".join(f"## {paper}\n\n{table(header, rows[paper])}" for paper in rows)
 
 
 def run_times(project: Project) -> str:
@@ -71,7 +67,3 @@ def run_times(project: Project) -> str:
         rows.append([f"[{name}](/notebooks/{name}.ipynb)", f"{e['seconds']:.0f}", e["threads"]])
     rows.append(["All", str(sum(int(row[1]) for row in rows)), ""])
     return "\n\n".join([table(["Notebook", "Seconds", "Threads"], rows), *sorted(versions)])
-
-
-#: What a page can ask for with the ``generated`` directive.
-GENERATED = {f.__name__: f for f in (tally, shortfalls, scorecard, run_times)}

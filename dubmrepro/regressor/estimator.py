@@ -1,7 +1,6 @@
 """A scikit-learn regressor from angles to an angle."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +8,14 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, check_X_y
-from sklearn.utils.validation import check_is_fitted, check_scalar, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from dubmrepro.circular import TURN, Complex, Real, from_radians, to_radians
 from dubmrepro.directional import mapping
 from dubmrepro.regressor.error_scale import fit_error_scale, half_width, mean_error, surprise
 from dubmrepro.regressor.posterior import exact_output, fisher_scoring
 from dubmrepro.regressor.screening import SEEN, screen
-from dubmrepro.support.inputs import in_range, one_of, unmasked
-from dubmrepro.support.pickles import Stored
-from dubmrepro.support.threads import one_blas_thread
+from dubmrepro.support import Stored, in_range, one_blas_thread, one_of, unmasked, whole
 
 _MAX_INPUTS, _MAX_HIDDEN = 1000, 64
 #: The folds only choose a start and calibrate the arcs, for which 2,000 rows are plenty.
@@ -114,9 +111,9 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
             This estimator, fitted.
         """
         one_of(self.method, "method", _METHODS)
-        check_scalar(self.n_hidden, "n_hidden", Integral, min_val=0, max_val=_MAX_HIDDEN)
+        whole(self.n_hidden, "n_hidden", 0, _MAX_HIDDEN)
         x, mu = check_X_y(unmasked(X), unmasked(y), dtype=float, ensure_min_samples=2)
-        in_range(x.shape[1], "the number of inputs", 1, _MAX_INPUTS, "[]")
+        whole(x.shape[1], "the number of inputs", 1, _MAX_INPUTS)
         x, t, rng = self._radians(x, "X"), self._targets(mu), self.random_state
         if not isinstance(rng, Generator):
             rng = np.random.default_rng(check_random_state(rng).randint(2**31 - 1))

@@ -14,9 +14,8 @@ data call for, so that the weights can stay small, where log I₀ is smooth and 
 import numpy as np
 
 from dubmrepro import circular
-from dubmrepro.circular import I0_SERIES, TURN, Complex, Real, polynomial, scalar_gain
-from dubmrepro.directional.fisher import whiten
-from dubmrepro.support.compiling import kernel
+from dubmrepro.circular import I0_SERIES, TURN, Complex, Real, polynomial, scalar_gain, whiten
+from dubmrepro.support import kernel
 
 # The trapezoid rule converges geometrically on a circle, and p(z) is broad.
 _NODES = np.exp(1j * TURN * np.arange(16) / 16)
@@ -69,7 +68,7 @@ def exact_output(weights: Complex, z: Complex) -> Complex:
 
 
 def _linearise(weights: Complex, z: Complex, t: Complex, gain: Real) -> tuple[Real, Real]:
-    """One block's design matrix J and residuals e, as in :func:`.fisher.whiten`.
+    """One block's design matrix J and residuals e, as in :func:`.circular.whiten`.
 
     A case has a row for the direction of m and, in the second half, one for its length. A weight
     that is not zero has a column for its real part and one for its imaginary part.

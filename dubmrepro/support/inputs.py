@@ -1,7 +1,7 @@
 """What every public function does to its arguments before it looks at their values."""
 
 from collections.abc import Collection
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,12 @@ def in_range(value: Any, name: str, low: float, high: float, ends: str = "()") -
     included = [end for end, bracket in zip((low, high), ends, strict=True) if bracket in "[]"]
     if not (isinstance(value, Real) and (low < value < high or value in included)):
         raise ValueError(f"{name} must lie in {ends[0]}{low}, {high}{ends[1]}, not {value!r}")
+
+
+def whole(value: Any, name: str, low: int, high: float = np.inf) -> None:
+    """Refuse all but a whole number from ``low`` to ``high``."""
+    if not (isinstance(value, Integral) and low <= value <= high):
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
 
 
 def one_of(value: Any, name: str, choices: Collection) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dubmrepro.circular import TURN, Complex, Real
-from dubmrepro.support.inputs import in_range, unmasked
+from dubmrepro.support import in_range, unmasked
 
 
 def joints(angles: ArrayLike, ratio: float = 0.5) -> Complex:

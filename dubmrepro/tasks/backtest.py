@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from sklearn.base import clone
 
 from dubmrepro.circular import Complex, Real, concentration, from_radians, wrap
-from dubmrepro.support.inputs import in_range
+from dubmrepro.support import in_range
 from dubmrepro.wind import estimator, tempered
 from dubmrepro.wind.estimator import MIN_READINGS, DirectionForecaster, Issue
 from dubmrepro.wind.history import Record, as_record, on_circle

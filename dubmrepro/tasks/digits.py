@@ -4,20 +4,16 @@ Ink is whatever is brighter than an image's darkest pixel, so any grey scale wil
 """
 
 from math import inf, isqrt
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import base
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dubmrepro.circular import TURN, Real
-from dubmrepro.support.compiling import kernel
-from dubmrepro.support.inputs import in_range, unmasked
-from dubmrepro.support.pickles import Stored
-from dubmrepro.support.threads import in_threads
+from dubmrepro.support import Stored, in_range, in_threads, kernel, unmasked, whole
 
 Images = NDArray[Any]
 #: Images that are transformed at a time, which then stay in the cache.
@@ -32,7 +28,7 @@ def _unflatten(flat: Images, width: int | None) -> Images:
     n_pixels = flat.shape[1]
     if width is None and (width := isqrt(n_pixels)) ** 2 != n_pixels:
         raise ValueError(f"{n_pixels} pixels do not make a square image; give its width")
-    if not isinstance(width, Integral) or width < 1 or n_pixels % width:
+    if not isinstance(width, int | np.integer) or width < 1 or n_pixels % width:
         raise ValueError(f"width must be a whole number that divides {n_pixels}, not {width!r}")
     return flat.reshape(len(flat), -1, width)
 
@@ -234,8 +230,8 @@ class EdgeDirections(base.ClassNamePrefixFeaturesOutMixin, _ImageTransformer):
         self.width = width
 
     def _apply(self, images: Images) -> Images:
-        check_scalar(self.n_directions, "n_directions", Integral, min_val=4, max_val=64)
-        check_scalar(self.grid, "grid", Integral, min_val=1, max_val=64)
+        whole(self.n_directions, "n_directions", 4, 64)
+        whole(self.grid, "grid", 1, 64)
         filters = []
         for size in images.shape[1:]:
             step = size / (self.grid + 1)

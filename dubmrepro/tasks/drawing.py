@@ -13,7 +13,7 @@ from PIL import Image
 
 from dubmrepro.circular import TURN
 from dubmrepro.plots import PHASE
-from dubmrepro.support.inputs import finite, unmasked
+from dubmrepro.support import finite, unmasked
 from dubmrepro.tasks.scenes import ENDS
 
 

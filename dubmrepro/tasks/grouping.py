@@ -11,7 +11,7 @@ from scipy.stats.contingency import crosstab
 
 from dubmrepro.circular import TURN, Complex
 from dubmrepro.directional.patches import connected_parts
-from dubmrepro.support.inputs import finite
+from dubmrepro.support import finite, whole
 from dubmrepro.tasks.scenes import as_scenes, beside_loose_ends, number_ends
 
 _CUTS = (np.arange(16)[:, None] + 0.5) / 16  # The offsets at which a sector's edge is tried.
@@ -83,9 +83,8 @@ def group_phases(means: ArrayLike, objects: int | None = None) -> NDArray[np.int
         Each feature's group, numbered from 1 in the order of their first features, or 0.
     """
     y = finite(means, "means", "scenes", "rows", "columns", 4)
-    if objects not in (None, *range(1, 128)):
-        raise ValueError(f"objects must be a whole number from 1 to 127, not {objects}")
-    labels, most = np.zeros(y.shape, dtype=np.int32), objects or 2
+    whole(most := 2 if objects is None else objects, "objects", 1, 127)
+    labels = np.zeros(y.shape, dtype=np.int32)
     for scene, found in zip(y, labels, strict=True):
         sites, states = scene[None] != 0, scene[scene != 0].astype(complex)
         if objects or beside_loose_ends(sites).any():

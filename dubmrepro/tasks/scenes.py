@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from dubmrepro.support.inputs import finite, one_of, unmasked
+from dubmrepro.support import finite, one_of, unmasked
 
 #: The two ends of each kind of feature, as (row, column) from its cell's top left corner.
 ENDS = np.array([[(0, 0), (0, 1)], [(1, 0), (0, 1)], [(0, 0), (1, 0)], [(0, 0), (1, 1)]])

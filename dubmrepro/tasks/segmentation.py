@@ -13,8 +13,7 @@ from dubmrepro.circular import TURN, Complex, Real, concentration
 from dubmrepro.directional.hybrid import bias_gradient, presence
 from dubmrepro.directional.learning import contrastive_gradient
 from dubmrepro.directional.patches import Patches, connected_parts
-from dubmrepro.support.inputs import finite, one_of, unmasked
-from dubmrepro.support.pickles import Stored
+from dubmrepro.support import Stored, finite, one_of, unmasked
 from dubmrepro.tasks.grouping import follow_lines
 from dubmrepro.tasks.scenes import as_scenes, beside_loose_ends, degrees
 

@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dubmrepro.circular import Complex, Real, from_radians
-from dubmrepro.support.inputs import in_range
-from dubmrepro.support.pickles import Stored
+from dubmrepro.support import Stored, in_range, whole
 from dubmrepro.wind import tempered
 from dubmrepro.wind.history import Record, as_record, continued, on_circle
 from dubmrepro.wind.units import ANCHORS, Wiring, lag, wire
@@ -132,14 +131,13 @@ class DirectionForecaster(Stored, BaseEstimator):
             This forecaster, fitted.
         """
         horizons = check_horizons(self.horizons)
-        if self.n_hidden not in range(_MAX_HIDDEN + 1):
-            raise ValueError(f"n_hidden must be from 0 to {_MAX_HIDDEN}, not {self.n_hidden!r}")
+        whole(self.n_hidden, "n_hidden", 0, _MAX_HIDDEN)
         record = as_record(directions, speeds, guidance, guidance_speeds)
         table, reach = record.directions, max(horizons)
         if (most := table.iloc[reach:].count().max()) < MIN_READINGS:
             cause = f"a station needs {MIN_READINGS} directions after the first {reach} steps"
             raise ValueError(f"the record is too short: {cause}, and the fullest has {most}")
-        wiring, plain, guided = wire(record, int(self.n_hidden)), [], {}
+        wiring, plain, guided = wire(record, self.n_hidden), [], {}
         for j in range(table.shape[1]):
             units, readings = wiring.units(record, j), blurred(table.iloc[:, j])
             plain.append([_learn(units, readings, h) for h in horizons])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubmrepro.circular import Complex, Real, could_be_radians
-from dubmrepro.support.inputs import unmasked
+from dubmrepro.support import unmasked
 from dubmrepro.wind.vanes import stuck
 
 #: Weather models are archived at least this often, so guidance is interpolated over such gaps.

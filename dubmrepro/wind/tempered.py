@@ -12,8 +12,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import interpn
 
-from dubmrepro.circular import TURN, Complex, Real, concentration, log_i0
-from dubmrepro.directional.fisher import whiten
+from dubmrepro.circular import TURN, Complex, Real, concentration, log_i0, whiten
 
 LADDER = np.array([0, 1 / 16, 1 / 4, 1 / 2, 1, 2, 4, -1 / 4, -1])
 #: The rungs of the misses that a record is too short to have shown: vague, or the wrong way.

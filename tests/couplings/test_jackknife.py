@@ -4,9 +4,9 @@ from scipy import signal, special, stats
 
 from benchmarks.couplings import snapshots, sparse_network
 from dubmrepro import PhaseCouplings
+from dubmrepro.circular import whiten
 from dubmrepro.couplings.jackknife import deletions, memory
 from dubmrepro.directional import Network, gibbs
-from dubmrepro.directional.fisher import whiten
 
 
 @pytest.mark.parametrize("rho", [0, 0.8, 0.95])
