@@ -30,8 +30,7 @@ _ROUNDING = 1e-6
 # This admits 2π however it was rounded, down to 6.3.
 _LARGEST_RADIANS = 6.31
 
-_intrinsic: Any = numba.extending.intrinsic
-_inline: Any = numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})
+_intrinsic: Any = numba.extending.intrinsic  # Its declared type keeps an argument that it hides.
 
 
 def _asymptotic_series(terms: int) -> tuple[float, ...]:
@@ -71,7 +70,7 @@ def polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
     return numba.float64(coefficients, numba.float64), emit
 
 
-@_inline
+@numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})
 def scalar_gain(squared: float) -> float:
     """I₁(κ)/(κ I₀(κ)) from κ². A unit with field h has mean ``h * scalar_gain(|h|²)``."""
     # Both branches are computed, so that a loop over this function has no jump.

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import math
 import re
 import zlib
 from pathlib import Path
@@ -60,8 +59,6 @@ def load_mnist(data_dir: str | Path | None = None) -> Digits:
         The training images and labels, and the test images and labels.
     """
     folder = DATA / "mnist" if data_dir is None else Path(data_dir).expanduser()
-    if not folder.is_dir():
-        raise FileNotFoundError(f"{folder} is not a folder; give the one that holds the IDX files")
     arrays = []
     for split in ("train", "t10k|test"):
         paths = [_find(folder, split, kind) for kind in ("images", "labels")]
@@ -110,7 +107,7 @@ def read_idx(path: str | Path) -> NDArray:
                 raise ValueError(f"{path} is not an IDX file: it starts with {head!r}")
             shape = [int.from_bytes(file.read(4), "big") for _ in range(head[3])]
             dtype, data = np.dtype(_TYPES[head[2]]), bytearray()
-            size, start = math.prod(shape) * dtype.itemsize, file.tell()
+            size, start = np.prod(shape, dtype=object) * dtype.itemsize, file.tell()
             while len(data) <= size and (block := file.read(2**20)):
                 data += block
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -129,8 +126,7 @@ def _find(folder: Path, split: str, kind: str) -> Path:
     if not found:
         raise FileNotFoundError(f"{folder} has no file named like {split}-{kind}-idx-ubyte[.gz]")
     if any(not np.array_equal(read_idx(found[0]), read_idx(p)) for p in found[1:]):
-        names = ", ".join(p.name for p in found)
-        raise ValueError(f"{folder} holds different sets of {kind} ({names}); keep one per folder")
+        raise ValueError(f"{[p.name for p in found]} are different sets; keep one in {folder}")
     return found[0]
 
 

@@ -19,14 +19,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = _STYLE["axes.prop_cycle"].by_key()
 PHASE = LinearSegmentedColormap.from_list("phase", [BLUE, "#40204A", ORANGE, "#A9C7B5", BLUE])
 
 #: Keywords for ``plot`` that mark a published value.
-PUBLISHED: dict[str, Any] = {
-    "marker": "D",
-    "linestyle": "none",
-    "markerfacecolor": "none",
-    "markeredgecolor": "black",
-    "markersize": 7,
-    "zorder": 5,
-}
+PUBLISHED = {"marker": "D", "linestyle": "none", "fillstyle": "none", "mec": "k", "markersize": 7}
 
 
 def use_style() -> None:

@@ -158,7 +158,7 @@ def test_values_outside_the_domain_are_refused(function, value, cause):
 def test_the_axes_hold_the_states_covariance_and_the_residuals_are_standard(field):
     tau = np.linspace(-np.pi, np.pi, 2000, endpoint=False)
     p, z = stats.vonmises.pdf(tau, abs(field), np.angle(field)), np.exp(1j * tau)
-    axes, residuals = whiten(np.full(2000, field), z)
+    axes, residuals = circular.whiten(np.full(2000, field), z)
     design = np.column_stack([axes[:, 0].real, axes[:, 0].imag])
     covariance = np.cov(z.real, z.imag, aweights=p, bias=True)
     np.testing.assert_allclose(design.T @ design, covariance, atol=1e-10)

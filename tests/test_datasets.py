@@ -141,7 +141,7 @@ def test_a_bad_file_is_named(name, content, message, tmp_path):
 
 
 def test_a_missing_folder_or_file_is_named(tmp_path):
-    with pytest.raises(FileNotFoundError, match="not a folder"):
+    with pytest.raises(FileNotFoundError, match="absent"):
         load_mnist(tmp_path / "absent")
     (write_folder(tmp_path) / "t10k-labels-idx1-ubyte").unlink()
     with pytest.raises(FileNotFoundError, match="test-labels-idx"):

@@ -33,8 +33,9 @@ MAY_IMPORT = {
 def imported(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, "imports are absolute"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            own = f"dubmrepro.{path.parent.name}."
+            assert node.level <= (path.stem == "__init__"), "only a facade imports relatively"
+            yield from (f"{own * node.level}{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
 
@@ -64,7 +65,7 @@ def test_the_package_does_not_grow():
     sizes = Counter()
     for path in [*PACKAGE.rglob("*.py"), PACKAGE / "__init__.pyi"]:
         sizes[path.relative_to(PACKAGE).parts[0]] += lines_of_code(path)
-    assert sizes.total() <= 4809  # The budget is 4,500. Lower this with each deletion.
+    assert sizes.total() <= 4532  # The budget is 4,500. Lower this with each deletion.
     assert sizes["circular.py"] + sizes["binary"] + sizes["directional"] <= 900
 
 

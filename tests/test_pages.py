@@ -21,7 +21,6 @@ from dubmrepro.pipeline.project import Project
 
 PROJECT = Project(ROOT)
 WORKFLOW = {
-    "GITHUB_SERVER_URL": "https://github.com",
     "GITHUB_REPOSITORY": "owner/name",
     "GITHUB_SHA": "abc123",
 }

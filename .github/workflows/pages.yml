@@ -23,7 +23,7 @@ jobs:
           python-version: "3.13"
           cache: pip
           cache-dependency-path: requirements.lock
-      # The repository and Binder links come from GITHUB_SERVER_URL, GITHUB_REPOSITORY and GITHUB_SHA.
+      # The repository and Binder links come from GITHUB_REPOSITORY and GITHUB_SHA.
       - run: make book
       - uses: actions/upload-pages-artifact@v5
         with:

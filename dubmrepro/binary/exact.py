@@ -12,12 +12,13 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import squareform
 from scipy.special import log_softmax, xlogy
 
-from dubmrepro.support import unmasked
+from dubmrepro.support import unmasked, whole
 
 Real = NDArray[np.float64]
 
 #: The largest network that is enumerated. Each further unit doubles the time and the memory.
 MAX_UNITS = 22
+_ENUMERATED = "for the enumeration of all 2^n states, the number of units"
 
 
 class Machine(NamedTuple):
@@ -75,7 +76,7 @@ def all_states(n: int) -> Real:
     ndarray of shape (2 ** n, n)
         The states, counting in binary from all −1 to all +1.
     """
-    _refuse_large(n)
+    whole(n, _ENUMERATED, 0, MAX_UNITS)
     return np.where(np.arange(2**n)[:, None] & (1 << np.arange(n)[::-1]), 1.0, -1.0)
 
 
@@ -194,14 +195,9 @@ def learn(target: ArrayLike, start: Machine, max_iter: int = 1000) -> Machine:
     return unpack(minimize(objective, pack(start), jac=True, method="L-BFGS-B", options=options).x)
 
 
-def _refuse_large(n: int) -> None:
-    if not 0 <= n <= MAX_UNITS:
-        raise ValueError(f"enumeration of all 2^n states stops at {MAX_UNITS} units, got {n}")
-
-
 def _halves(n: int) -> tuple[Real, Real, int]:
     """A state is a pair of half states, so sums over all 2ⁿ become small matrix products."""
-    _refuse_large(n)
+    whole(n, _ENUMERATED, 0, MAX_UNITS)
     return all_states(n // 2), all_states(n - n // 2), n // 2
 
 
@@ -214,8 +210,7 @@ def _distribution(probabilities: ArrayLike) -> tuple[Real, int]:
 
 def _compare(target: ArrayLike, machine: Machine) -> tuple[float, Machine]:
     q, n_visible = _distribution(target)
-    if n_visible > len(machine.thresholds):
-        raise ValueError(f"the target has {n_visible} units, more than the machine has")
+    whole(len(machine.thresholds), "to match the target, the machine's number of units", n_visible)
     joint = log_probabilities(machine).reshape(len(q), -1)  # A row for each visible state.
     visible = np.logaddexp.reduce(joint, axis=1)
     clamped = q[:, None] * np.exp(joint - visible[:, None])

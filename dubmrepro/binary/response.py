@@ -1,9 +1,7 @@
 """Linear response learning: Eqs. 6–14 of Leisink and Kappen."""
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import get_lapack_funcs
-from scipy.special import entr
+from scipy import linalg, special
 
 from dubmrepro.binary.exact import Machine, Real, energy
 from dubmrepro.support import in_range, unmasked
@@ -42,7 +40,7 @@ def mix(means: Real, covariance: Real, data_weight: float) -> tuple[Real, Real]:
     return data_weight * means, chi
 
 
-def whitening(chi: NDArray) -> NDArray:
+def whitening(chi: np.ndarray) -> np.ndarray:
     r"""The inverse of the Cholesky factor of χ, so that :math:`R^T R = \chi^{-1}`.
 
     Parameters
@@ -55,7 +53,7 @@ def whitening(chi: NDArray) -> NDArray:
     ndarray of shape (n, n)
         The lower triangular R, in the precision of χ.
     """
-    factorise, invert = get_lapack_funcs(("potrf", "trtri"), [chi := unmasked(chi)])
+    factorise, invert = linalg.get_lapack_funcs(("potrf", "trtri"), [chi := unmasked(chi)])
     factor, failed = factorise(chi.T, lower=True)  # χ is symmetric, and LAPACK reads by columns.
     root = invert(factor, lower=True, overwrite_c=True)[0]
     # Rounding can leave a zero eigenvalue near 1e-16, and then the factorisation succeeds.
@@ -108,7 +106,7 @@ def entropy(m: Real) -> float:
         In nats.
     """
     on = (1 + unmasked(m)) / 2
-    return float(np.sum(entr(on) + entr(1 - on)))
+    return float(np.sum(special.entr(on) + special.entr(1 - on)))
 
 
 def mean_field_log_z(machine: Machine, m: Real) -> float:

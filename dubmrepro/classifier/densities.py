@@ -83,8 +83,7 @@ def mean_field(groups: Groups, data_weight: float, normal: bool = False) -> Quad
     """
 
     def chi(j: int) -> Real:
-        covariance = groups.slope[0] ** 2 * groups.raw_covariances[j]
-        return mix(groups.means[j], covariance, data_weight)[1]
+        return mix(groups.means[j], groups.scaled(groups.raw_covariances[j]), data_weight)[1]
 
     # Classes have equal priors, which they share among their groups.
     m, prior = data_weight * groups.means, np.log(groups.sizes / groups.totals)
@@ -95,15 +94,9 @@ def mean_field(groups: Groups, data_weight: float, normal: bool = False) -> Quad
 
 
 def gaussian(groups: Groups, data_weight: float) -> Quadratics:
-    """Gaussians with a ridge. A few images get them as they are, and anything else refined."""
-    if groups.totals.mean() >= _FEW_IMAGES or not _are_images(groups):
-        return _refined(groups, 1 - data_weight)
-    zero = np.zeros(len(groups.slope))
-
-    def chi(j: int) -> Real:
-        return mix(zero, groups.scaled(groups.raw_covariances[j]), data_weight)[1]
-
-    return Quadratics(groups.means, chi, np.log(groups.sizes / groups.sizes.sum()), ridge=zero)
+    """Gaussians with the paper's m and χ for a few images, and refined ones for anything else."""
+    few = groups.totals.mean() < _FEW_IMAGES and _are_images(groups)
+    return mean_field(groups, data_weight, True) if few else _refined(groups, 1 - data_weight)
 
 
 def _refined(groups: Groups, flat_share: float) -> Quadratics:
@@ -123,8 +116,10 @@ def _refined(groups: Groups, flat_share: float) -> Quadratics:
     # value that is rare in a large group is overrated.
     doubt = _DOUBT * k / n_rows * min(1, len(centre) / n_rows) * caution
     excess = np.maximum(groups.slope**2 * groups.raw_variance - (variances := pooled.diagonal()), 0)
-    # Its correlations are shrunk as if one uncorrelated row had been seen for each feature.
-    share = max(len(centre) / (len(centre) + n_rows), _LEAST_SHRINKAGE)
+    # Its correlations are shrunk by the share of them that is sampling noise.
+    n, weights = np.count_nonzero(variances > 0), 1 / np.where(variances > 0, variances, np.inf)
+    noisy = _noise_share(n * (n - 1) / freedom, weights @ pooled**2 @ weights - n)
+    share = max(noisy, _LEAST_SHRINKAGE)
     sharp = whitening((1 - share) * pooled + np.diag(share * variances + doubt + excess / 2))
     blunt = whitening(ridged := pooled + np.diag(ridge))
 

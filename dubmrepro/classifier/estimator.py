@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from dubmrepro.binary.exact import Machine
 from dubmrepro.binary.response import linear_response, mix
-from dubmrepro.classifier.blocks import split
 from dubmrepro.classifier.densities import gaussian, mean_field, suit_the_paper
 from dubmrepro.classifier.moments import Moments, cluster, measure, merge
 from dubmrepro.classifier.scales import Groups, extent, ordinary, precision, share_a_scale, slopes
 from dubmrepro.classifier.scoring import Scorer
-from dubmrepro.support import Stored, in_range, in_threads, one_of, unmasked, whole
+from dubmrepro.support import Stored, batches, in_range, in_threads, one_of, unmasked, whole
 
 #: The most numbers that a model's matrices may hold: (machines + 4) × features², with workspace.
 _MOST_ENTRIES = 1_500_000_000
@@ -188,18 +186,16 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
             Weights and thresholds, on the scale that takes ``data_range_`` to ±1.
         """
         check_is_fitted(self)
-        if label not in self.moments_:
-            raise ValueError(f"no rows of class {label!r} were seen; classes_ is {self.classes_}")
+        one_of(label, "label, a class whose rows were seen,", np.array([*self.moments_]).tolist())
         own = Groups({label: self.moments_[label]}, self.feature_ranges_, shared=True)
         each = zip(own.means, map(own.scaled, own.raw_covariances), strict=True)
         return [linear_response(*mix(*moments, self._data_weight)) for moments in each]
 
     def _update_classes(self, labels: NDArray, classes: Any, reset: bool) -> None:
-        allowed: Any = self.classes_ if not reset and self._declared else None
-        if classes is not None:
-            if allowed is not None and not np.array_equal(np.unique(classes), allowed):
-                raise ValueError(f"classes={classes} differs from the earlier classes={allowed}")
-            allowed = np.unique(classes)
+        earlier = self.classes_ if not reset and self._declared else None
+        allowed: Any = earlier if classes is None else np.unique(classes)
+        if earlier is not None and not np.array_equal(allowed, earlier):
+            raise ValueError(f"classes={classes} differs from the earlier classes={earlier}")
         seen = labels if reset else unique_labels(self.classes_, labels)
         if allowed is not None and len(unknown := np.setdiff1d(seen, allowed)):
             raise ValueError(f"the labels {unknown} are not among classes={allowed}")
@@ -216,10 +212,8 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
             check_classification_targets(y)
         members = pd.Series(range(len(y))).groupby(ordinary(y)).indices
         self._update_classes(labels := np.array([*members], y.dtype), classes, reset)
-        n, machines = X.shape[1], k * len(self.classes_)
-        if (machines + 4) * n**2 > _MOST_ENTRIES:
-            limit = f"(machines + 4) × features² is limited to {_MOST_ENTRIES:.1e}"
-            raise ValueError(f"{machines} machines on {n} features are too large: {limit}")
+        n, matrices = X.shape[1], k * len(self.classes_) + 4
+        whole(matrices * n**2, f"with {n} features, (machines + 4) × features²", 0, _MOST_ENTRIES)
         ranges, old = extent(X), {} if reset else self.moments_
         ranges = ranges if reset else extent(np.vstack([ranges, self.feature_ranges_]))
         if np.abs(ranges).max() > 1e140 or slopes(ranges).max() > 1e140:
@@ -264,13 +258,13 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
         scorer, seen = self._scorer, self.classes_.searchsorted(list(self.moments_))
         scorer.groups.check(X)
 
-        def score(block: NDArray) -> NDArray:
-            scores = np.full((len(block), len(self.classes_)), -np.inf)
-            scores[:, seen] = scorer(block, relative=best_only)
+        def score(block: slice) -> NDArray:
+            scores = np.full((len(X[block]), len(self.classes_)), -np.inf)
+            scores[:, seen] = scorer(X[block], relative=best_only)
             return scores.argmax(axis=1) if best_only else scores
 
         rows = max(_BLOCK_ROWS, _BLOCK_CELLS // X.shape[1])
-        blocks = split(X, min(rows, _BLOCK_SCORES // len(scorer.constant) + 1))
+        blocks = batches(len(X), min(rows, _BLOCK_SCORES // len(scorer.constant) + 1))
         return np.concatenate(in_threads(score, blocks, X.size * len(scorer.constant)))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
-from dubmrepro.classifier.blocks import Frame, split
-from dubmrepro.support import kernel, one_blas_thread
+from dubmrepro.classifier.scales import Frame
+from dubmrepro.support import batches, kernel, one_blas_thread
 
 #: The statistics of Eqs. 6 and 7, in the data's own units, so that the range may yet grow.
 Moments = tuple[int, NDArray, NDArray]
@@ -25,13 +25,13 @@ def measure(X: NDArray, rows: NDArray, ranges: NDArray, dtype: type) -> Moments:
     inked = np.mean(frame.cells(sample) != 0, axis=0)
     often = np.flatnonzero(inked > _SELDOM).max(initial=0) + 1  # the columns that go to BLAS
     sums, products = np.zeros(n), np.zeros((n, n))
-    for block in split(rows, max(_BLOCK_ROWS, _BLOCK_CELLS // n)):
+    for at in batches(len(rows), max(_BLOCK_ROWS, _BLOCK_CELLS // n)):
         # take is quicker than indexing, but would first copy a table that is not in C order.
-        u = frame.cells(X.take(block, axis=0) if X.flags.c_contiguous else X[block])
+        u = frame.cells(X.take(rows[at], axis=0) if X.flags.c_contiguous else X[rows[at]])
         sums += np.ones(len(u), dtype) @ u
         products[:often, :often] += u[:, :often].T @ u[:, :often]
-        at, beyond = np.divmod(np.flatnonzero(u[:, often:] != 0), n - often)
-        _add_cells(products, u, at, often + beyond)
+        row, beyond = np.divmod(np.flatnonzero(u[:, often:] != 0), n - often)
+        _add_cells(products, u, row, often + beyond)
     shift, back = sums / len(rows), np.argsort(frame.order)
     _to_covariance(products, shift, len(rows))
     return len(rows), (frame.origin + shift)[back], products[back].take(back, axis=1)
@@ -77,7 +77,7 @@ def cluster(X: NDArray, rows: NDArray, known: list, k: int, slope: NDArray, seed
         with one_blas_thread():  # KMeans sets this limit too, but not safely among threads.
             found = KMeans(wanted, max_iter=20, random_state=seed).fit(sample)
         centres = np.vstack([centres, found.cluster_centers_])
-    parts = (X[block] - origin for block in split(rows, _SAMPLE))
+    parts = (X[rows[at]] - origin for at in batches(len(rows), _SAMPLE))
     closeness = np.vstack([u @ (slope * centres).T for u in parts])
     nearest = np.argmax(closeness - np.vecdot(centres, centres) / 2, axis=1)
     return [rows[nearest == j] for j in range(len(centres))]

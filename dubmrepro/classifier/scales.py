@@ -1,4 +1,4 @@
-"""The ranges of a table's features, their map to ±1, and rows that do not belong on that scale."""
+"""Where a table's values lie: their ranges, their map to ±1, and an origin to measure them from."""
 
 from functools import cached_property
 from itertools import chain
@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from dubmrepro.support import kernel
+from dubmrepro.support import finite, kernel
 
 #: A batch's scale is judged on about this many rows, and not at all on fewer cells than this.
 _ROWS_JUDGED, _FEWEST_CELLS = 32, 4
@@ -14,6 +14,9 @@ _ROWS_JUDGED, _FEWEST_CELLS = 32, 4
 _PLAINLY = 8
 #: One row may be an outlier. This many that lie outside the range are a sign of other units.
 _SEVERAL = 8
+#: Columns are sorted by the share of rows that ink them, but only into these few levels, so that
+#: neighbours, which tend to be blank together, stay together.
+_LEVELS = (0.2, 0.05, 0.01)
 
 
 class Groups:
@@ -27,6 +30,7 @@ class Groups:
         ends = np.array([[ranges.min()], [ranges.max()]]) if shared else ranges
         self.low, self.high = self.ranges = np.broadcast_to(ends, ranges.shape)
         self.slope = slopes(self.ranges)
+        self._areas = self.slope[0] ** 2 if shared else np.outer(self.slope, self.slope)
         counts = [len(own) for own in moments.values()]
         self.firsts = np.cumsum(counts) - counts
         sizes, means, self.raw_covariances = zip(*chain(*moments.values()), strict=True)
@@ -41,7 +45,7 @@ class Groups:
 
     def scaled(self, covariance: NDArray) -> NDArray:
         """A covariance on the ±1 scale."""
-        return covariance * np.outer(self.slope, self.slope)
+        return covariance * self._areas
 
     @cached_property
     def faintest(self) -> float:
@@ -65,6 +69,30 @@ class Groups:
         if used.sum() >= _FEWEST_CELLS and odd.mean() > 3 / 4:
             spans = f"{X.min():g} to {X.max():g}, against {self.low.min():g} to {self.high.max():g}"
             raise ValueError(f"X is on another scale than the training data: {spans}")
+
+
+class Frame:
+    """An origin near the data, at which blank cells are zero, and an order of the columns.
+
+    Learning and scoring both need the product of every pair of a row's cells. Each column is paired
+    with those before it, so late columns cost most. Most of an image is background, which adds
+    nothing to a product once it is measured as zero. So the columns that are seldom inked go last.
+    """
+
+    def __init__(self, mean: NDArray, variance: NDArray, ranges: NDArray, dtype: type) -> None:
+        blank = np.where(mean < ranges.mean(axis=0), *ranges)
+        ink = (mean - blank) ** 2
+        inked = ink / (ink + variance).clip(1e-300)  # This is exact if a column has two values.
+        level = np.digitize(inked, _LEVELS)
+        self.order, self.sorts = np.argsort(level, kind="stable"), level.any()
+        # A blank that is far from the mean would cost digits as an origin.
+        self.origin: NDArray = np.where(inked < 1 / 2, blank, mean)[self.order].astype(dtype)
+
+    def cells(self, X: NDArray) -> NDArray:
+        """The rows in this frame's order and precision, measured from its origin."""
+        X = X.take(self.order, axis=1) if self.sorts else X
+        with np.errstate(over="ignore"):  # Only a value that is about to be clipped can overflow.
+            return np.subtract(X, self.origin, out=np.empty(X.shape, self.origin.dtype))
 
 
 def slopes(ranges: NDArray) -> NDArray:
@@ -96,11 +124,7 @@ def ordinary(values: NDArray) -> NDArray:
 
 def extent(X: NDArray) -> NDArray:
     """Each feature's least and greatest value. The same pass finds NaN and infinity."""
-    ranges = np.array(_ends(ordinary(X)), float)
-    if not np.isfinite(ranges).all():
-        row, column = np.argwhere(~np.isfinite(X))[0]
-        raise ValueError(f"X contains NaN or infinity, first in row {row}, column {column}")
-    return ranges
+    return finite(np.array(_ends(ordinary(X)), float), "X")
 
 
 @kernel

@@ -6,13 +6,11 @@ change which is best, so a prediction needs one matrix fewer than there are grou
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dubmrepro.binary.response import whitening
-from dubmrepro.classifier.blocks import Frame, split
 from dubmrepro.classifier.densities import Quadratics
-from dubmrepro.classifier.scales import Groups
-from dubmrepro.support import in_threads
+from dubmrepro.classifier.scales import Frame, Groups
+from dubmrepro.support import batches, in_threads
 
 #: The most rows of a matrix in a band. A thin band is more often blank, and a thick one is faster.
 _HEIGHT = 24
@@ -26,9 +24,7 @@ class Scorer:
         variance = groups.raw_variance + means.var(axis=0)
         self.groups, self.frame = groups, Frame(means.mean(axis=0), variance, groups.ranges, dtype)
         (k, n), order, self.ends = means.shape, self.frame.order, self.frame.cells(groups.ranges)
-        self.bands = [
-            np.empty((k, len(at), at[-1] + 1), dtype) for at in split(np.arange(n), _HEIGHT)
-        ]
+        self.bands = [np.empty((k, b.stop - b.start, b.stop), dtype) for b in batches(n, _HEIGHT)]
 
         # v = offset + slope × u. The terms of second order in u go to the bands.
         offset = groups.spins(self.frame.origin[np.argsort(order)]) - rule.centres
@@ -45,7 +41,7 @@ class Scorer:
             band[..., -height:] -= square[..., end - height : end] * np.eye(height)
             band[1:] -= band[0]
 
-    def __call__(self, X: NDArray, relative: bool) -> NDArray:
+    def __call__(self, X: np.ndarray, relative: bool) -> np.ndarray:
         """The score of every row, clipped to the scale, in every class that has a group.
 
         If ``relative``, only the differences within a row mean anything.
@@ -67,7 +63,7 @@ class Scorer:
             return scores
         return np.logaddexp.reduceat(scores, self.groups.firsts, axis=1)
 
-    def _invert(self, rule: Quadratics, j: int, v: NDArray) -> tuple[NDArray, float]:
+    def _invert(self, rule: Quadratics, j: int, v: np.ndarray) -> tuple[np.ndarray, float]:
         """Store group j's χ⁻¹ in the bands. Return χ⁻¹v, and a Gaussian's log normaliser."""
         order, dtype, chi = self.frame.order, self.frame.origin.dtype, rule.chi(j)
         root = whitening(chi.astype(dtype, copy=False)[order].take(order, axis=1))

@@ -11,9 +11,7 @@ time, because a link that acts faster than the rows are taken shows in those.
 """
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import signal, stats
-from scipy.spatial.distance import squareform
+from scipy import signal, spatial, stats
 
 from dubmrepro.circular import Complex, Real
 from dubmrepro.couplings.jackknife import MOST_BLOCKS, deletions, hotelling, in_blocks
@@ -70,7 +68,7 @@ def regress_steps(z: Complex, others: Complex, lag: int, blocks: int) -> Complex
     return found[:, : 2 * others.shape[1]].reshape(1 + blocks, 2, -1)
 
 
-def _beyond_relay(found: NDArray, doubt: float) -> Real:
+def _beyond_relay(found: np.ndarray, doubt: float) -> Real:
     """For each pair, the p-value of a weight no larger than the other links could relay."""
     w = hermitian(found[0])
     excess = np.maximum(np.abs(w) - _RELAYED * np.abs(w @ w), 0) * np.sign(w)
@@ -96,7 +94,7 @@ def confirmed(states: Complex, p_value: Real) -> Real:
     blocks = min(samples // (2 * lag), MOST_BLOCKS)
     candidates = (stats.false_discovery_control(p_value) <= 0.05) | (p_value <= _SPARE / n)
     found = np.zeros((1 + blocks, 2, n, n), np.complex64)
-    for j, others in enumerate(squareform(candidates)):
+    for j, others in enumerate(spatial.distance.squareform(candidates)):
         found[..., others, j] = regress_steps(states[:, j], states[:, others], lag, blocks)
     # Either the force or the steps may show the link, so the better p-value is doubled.
     force, step = (_beyond_relay(found[:, k], 1 + _LEARNING * lag / samples) for k in (0, 1))

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.stats import false_discovery_control
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from dubmrepro.circular import TURN, Complex, from_radians, full_turn, log_density, to_radians, wrap
+from dubmrepro.circular import Complex, Real, from_radians, full_turn, log_density, to_radians, wrap
 from dubmrepro.couplings import dynamics, inverse, jackknife
 from dubmrepro.directional import Network, gibbs
 from dubmrepro.support import Stored, in_range, one_of, unmasked, whole
@@ -98,23 +98,21 @@ class PhaseCouplings(Stored, BaseEstimator):
         validate_data(self, X, skip_check_array=True)  # Last, so that a failure changes nothing.
         self.weights_, self.bias_, self.n_iter_ = found[1:, 1:], found[0, 1:], passes
         self._states, self._names, self._biased = states, names, self.method == "linear_response"
-        vars(self).pop("_tested", None)
+        self.__dict__.pop("_tested", None)
         return self
 
     def _read(self, X: ArrayLike) -> tuple[Complex, pd.Index]:
         """The rows as states, and the columns' names."""
         angles = check_array(unmasked(X), dtype=float, ensure_all_finite=False, estimator=self)
-        samples, n = angles.shape
+        n = angles.shape[1]
         names = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(n)
         if gaps := names[~np.isfinite(angles).all(axis=0)].tolist():
             raise ValueError(f"columns {gaps} contain NaN or infinity, or a mask; drop those rows")
-        if samples < 2 * n + 2:
-            need = f"{n} units need at least {2 * n + 2} rows"
-            raise ValueError(f"too few samples: {need}, but X has {samples} sample(s), one a row")
+        check_array(angles, ensure_min_samples=2 * n + 2, ensure_all_finite=False, estimator=self)
         whole(n, "the number of units", 1, _MOST_UNITS)
         # Only the extremes need the check of units, and ``wrap`` is much quicker than a remainder.
         to_radians([angles.min(), angles.max()], self.unit, "X")
-        tau = wrap(angles * (TURN / full_turn(self.unit))).astype(np.float32, order="C")
+        tau = wrap(angles * (2 * np.pi / full_turn(self.unit))).astype(np.float32, order="C")
         return np.cos(tau) + 1j * np.sin(tau), names  # NumPy vectorises these, but not exp(iτ).
 
     def edges(self, fdr: float = 0.05) -> pd.DataFrame:
@@ -153,7 +151,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         errors, blocks = jackknife.block_jackknife(self._states, self.weights_, self.bias_)
         along, across, p_value = *errors[:2], dynamics.confirmed(self._states, errors[2])
         j, k = np.triu_indices(self.n_features_in_, 1)
-        w, per_radian = self.weights_[j, k], full_turn(self.unit) / TURN
+        w, per_radian = self.weights_[j, k], full_turn(self.unit) / (2 * np.pi)
         table = {
             "source": self._names[j].to_flat_index(),
             "target": self._names[k].to_flat_index(),
@@ -189,9 +187,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         fields = np.exp(1j * angles) @ self.weights_ + self.bias_
         return float(log_density(angles, np.angle(fields), np.abs(fields)).mean())
 
-    def sample(
-        self, n_samples: int = 1, random_state: Any = None, *, sweeps: int = 100
-    ) -> NDArray[np.float64]:
+    def sample(self, n_samples: int = 1, random_state: Any = None, *, sweeps: int = 100) -> Real:
         """Draw independent rows of phases from the fitted network.
 
         Each row ends its own Gibbs chain. The chains start at training rows, because from a

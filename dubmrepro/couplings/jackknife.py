@@ -1,7 +1,6 @@
 """How uncertain pseudo-likelihood weights are, when the rows may be a time series."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft, stats
 
 from dubmrepro.circular import Complex, Real, mean_state, whiten
@@ -37,7 +36,7 @@ def memory(residuals: Complex) -> Real:
     return np.abs(2 * (rho * lags) @ rho.conj().T) / np.abs(1 + 2 * rho @ rho.conj().T)
 
 
-def in_blocks(rows: NDArray, blocks: int) -> NDArray:
+def in_blocks(rows: np.ndarray, blocks: int) -> np.ndarray:
     """Shape (blocks, length, columns). A block that is a row short ends in zeros."""
     used = np.arange(0, len(rows), blocks) + np.arange(blocks)[:, None] < len(rows)
     table = np.zeros((*used.shape, rows.shape[1]), rows.dtype)
@@ -61,7 +60,7 @@ def deletions(design: Real, pulls: Real) -> Real:
     return moves
 
 
-def hotelling(w: Complex, moves: NDArray, scale: Real | float = 1.0) -> Real:
+def hotelling(w: Complex, moves: np.ndarray, scale: Real | float = 1.0) -> Real:
     """Test each w against the scatter of its ``moves``, times ``scale``.
 
     ``moves[b, k, j]`` is how far block b has moved unit j's weight from unit k, and a pair

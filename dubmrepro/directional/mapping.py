@@ -145,9 +145,7 @@ def contrast_gradient(weights: Complex, inputs: Complex, targets: Complex) -> Co
     return gradient
 
 
-def conjugate_gradient(
-    weights: Complex, inputs: Complex, targets: Complex, iterations: int = 200
-) -> Complex:
+def conjugate_gradient(weights: Complex, inputs: Complex, targets: Complex, steps: int) -> Complex:
     """Descend :func:`contrast_gradient` by Polak and Ribière's method.
 
     The line search is one secant step on the slope, and never looks at the objective. That jumps
@@ -157,19 +155,19 @@ def conjugate_gradient(
     ----------
     weights, inputs, targets : complex ndarray
         As for :func:`contrast_gradient`. The weights are the start.
-    iterations : int, default=200
-        Each takes two gradients.
+    steps : int
+        The number of iterations. Each takes two gradients.
 
     Returns
     -------
-    complex ndarray of shape (iterations + 1, hidden + 1, inputs + 2)
+    complex ndarray of shape (steps + 1, hidden + 1, inputs + 2)
         The start and every iterate.
     """
     # On one thread, because training amplifies rounding, which depends on the number of threads.
     with one_blas_thread():
         gradient = contrast_gradient(weights, inputs, targets)
         path, direction, reach = [weights], -gradient, 0.5
-        for _ in range(iterations):
+        for _ in range(steps):
             unit = direction / (np.linalg.norm(direction) + 1e-300)
             here = np.vdot(gradient, unit).real
             ahead = np.vdot(contrast_gradient(path[-1] + reach * unit, inputs, targets), unit).real

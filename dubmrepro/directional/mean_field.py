@@ -1,14 +1,14 @@
 """The deterministic DUBM: settling by Eq. 7, and the free energy that it lowers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dubmrepro.circular import Complex, Real, concentration, entropy, scalar_gain
 from dubmrepro.directional.network import Connections, as_betas, as_mask, as_states, energy
-from dubmrepro.support import in_range, kernel, unmasked
+from dubmrepro.support import in_range, kernel, unmasked, whole
 
 #: Given a layer's fields βx, β and the layer, a factor for each of its units' mean states, or
 #: None to leave the layer as it is.
@@ -18,8 +18,7 @@ Gate = Callable[[Complex, float, slice], Real | Complex | None]
 _CHECK_EVERY = 5
 
 
-@dataclass(frozen=True)
-class Equilibrium:
+class Equilibrium(NamedTuple):
     """Where settling ended.
 
     Attributes
@@ -124,8 +123,7 @@ def settle(
     means = np.array(as_states(connections, start), order="F")
     schedule = np.atleast_1d(as_betas(connections, beta))
     in_range(1 if step is None else step, "step", 0, 2)
-    if max_passes < len(schedule):
-        raise ValueError(f"max_passes={max_passes} ends before the {len(schedule)} values of beta")
+    whole(max_passes, "max_passes, which has to cover the values of beta,", len(schedule))
 
     # Arrays lie in memory unit by unit, so that a layer is one run for the kernel.
     y, x = means, np.zeros_like(means)

@@ -96,11 +96,8 @@ class Network:
         w = finite(weights, "weights").astype(complex)
         if w.ndim != 2 or w.shape[0] != w.shape[1] or w.size == 0:
             raise ValueError(f"weights must be a square matrix, not of shape {w.shape}")
-        rounding = 1e-10 * np.abs(w).max()
-        if np.abs(w - w.conj().T).max() > rounding:
-            raise ValueError("weights must be Hermitian: w[j, k] == conj(w[k, j])")
-        if np.abs(w.diagonal()).max() > rounding:
-            raise ValueError("weights must have a zero diagonal")
+        if np.abs(np.triu(w) - np.tril(w, -1).conj().T).max() > 1e-10 * np.abs(w).max():
+            raise ValueError("weights must be Hermitian (w == w.conj().T), with a zero diagonal")
         sizes = [len(w)] if layer_sizes is None else list(layer_sizes)
         if sum(sizes) != len(w) or not all(isinstance(k, Integral) and k >= 0 for k in sizes):
             raise ValueError(f"layer_sizes {sizes} must divide up the {len(w)} units")

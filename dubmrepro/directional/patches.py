@@ -1,12 +1,11 @@
 """MAGIC's wiring (§5.3): hidden units that watch small patches of a grid, with shared weights."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from dubmrepro.circular import Complex, Real, resultant
-from dubmrepro.support import finite, kernel, summing_kernel, unmasked
+from dubmrepro.support import finite, kernel, summing_kernel
 
 # Eq. 6 takes most of a pass in double precision, so it has a form that suits single. With
 # u = (κ² + 6)^(−1/2), the gain r(κ)/κ is u + u² Q(u). This Q is good to 1e-5 at every κ.
@@ -98,16 +97,9 @@ class Patches:
         self.features = slice(self.hidden.stop, self.hidden.stop + len(kind))
         self.layers = [self.hidden, self.features]
 
-    def _checked(self, states: Complex) -> Complex:
-        if states.shape[1:] != (self.features.stop,):  # The kernels do not check their indices.
-            raise ValueError(f"states must be (cases, {self.features.stop}), not {states.shape}")
-        return unmasked(states)
-
     def _add_input(self, y: Complex, layer: slice, share: float, x: Complex) -> None:
         """Add a share of Eq. 5 to a layer's fields x, from one case's states y."""
-        if layer not in self.layers:
-            raise ValueError(f"{layer} is neither the hidden nor the feature layer")
-        spread, source = (_up, self.features) if layer == self.hidden else (_down, self.hidden)
+        spread, source = [(_up, self.features), (_down, self.hidden)][self.layers.index(layer)]
         real = self._w.dtype.type
         spread(self._w, *self._links, y[source].view(real), real(share), x.view(real))
 
@@ -126,8 +118,9 @@ class Patches:
         complex ndarray of shape (cases, units of the layer)
             The net inputs.
         """
+        states = finite(states, "states", "cases", self.features.stop)  # Kernels check no index.
         x = np.zeros((len(states), layer.stop - layer.start), dtype=self.dtype)
-        for y, out in zip(np.ascontiguousarray(self._checked(states), self.dtype), x, strict=True):
+        for y, out in zip(np.ascontiguousarray(states, self.dtype), x, strict=True):
             self._add_input(y, layer, 1, out)
         return x
 
@@ -145,8 +138,8 @@ class Patches:
             One sum for each shared weight.
         """
         (height, width, kinds, depth), (kind, first) = self.shape, self._links
-        y = self._checked(states)
-        watching = sliding_window_view(y, width * depth, axis=1)[:, first // 2]
+        y = finite(states, "states", "cases", self.features.stop)
+        watching = np.lib.stride_tricks.sliding_window_view(y, width * depth, axis=1)[:, first // 2]
         by_kind = y[:, self.features, None].conj() * (kind[:, None] == np.arange(kinds))
         sums = np.tensordot(by_kind, watching, ([0, 1], [0, 1]))
         return sums.reshape(kinds, height, width, depth).transpose(1, 2, 0, 3)[::-1, ::-1] / len(y)

@@ -53,9 +53,8 @@ def gibbs(
     free = np.flatnonzero(~as_mask(clamped, z.shape[1:]))
     kept = np.empty((samples, *z.shape), dtype=complex)
     for k in range(samples):
-        for _ in range(thin + (burn_in if k == 0 else 0)):
-            for j in free:
-                x = network.net_input(z, slice(j, j + 1))[:, 0]
-                z[:, j] = np.exp(1j * rng.vonmises(np.angle(x), beta * np.abs(x)))
+        for j in np.tile(free, thin + (burn_in if k == 0 else 0)):  # that many sweeps
+            x = network.net_input(z, slice(j, j + 1))[:, 0]
+            z[:, j] = np.exp(1j * rng.vonmises(np.angle(x), beta * np.abs(x)))
         kept[k] = z
     return kept

@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dubmrepro.binary import exact
-from dubmrepro.binary.exact import MAX_UNITS, Machine, Real
+from dubmrepro.binary.exact import MAX_UNITS, Machine, Real, energy, log_probabilities, statistics
 from dubmrepro.ising import chains, fitting
 from dubmrepro.support import Stored, finite, in_range, one_of, unmasked, whole
 
@@ -145,8 +144,8 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         check_is_fitted(self, "weights_")
         machine = Machine(self.weights_, self.thresholds_)
         if self.n_features_in_ <= MAX_UNITS:
-            first = exact.energy(machine, -np.ones(self.n_features_in_))
-            return float(-first - exact.log_probabilities(machine)[0]), 0.0
+            first = energy(machine, -np.ones(self.n_features_in_))
+            return float(-first - log_probabilities(machine)[0]), 0.0
         if not self._annealed:
             rng = np.random.default_rng(self._seed)
             self._annealed.update(chains.explore(machine, self._rows, self._means, rng)._asdict())
@@ -169,7 +168,7 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         """
         table, machine = self._read(X), Machine(self.weights_, self.thresholds_)
         blocks = np.array_split(table, 1 + table.size // 2**20)  # To bound the memory.
-        return -np.concatenate([exact.energy(machine, b) for b in blocks]) - self.log_partition()[0]
+        return -np.concatenate([energy(machine, b) for b in blocks]) - self.log_partition()[0]
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean of :meth:`score_samples`.
@@ -213,7 +212,7 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
         if self._annealed:
             states = chains.draw(machine, chains.Annealed(**self._annealed), n_samples, rng)
             return self.values_[(states > 0).astype(np.int8)]
-        p = np.exp(exact.log_probabilities(machine))
+        p = np.exp(log_probabilities(machine))
         numbers = rng.choice(len(p), (n_samples, 1), p=p)
         return self.values_[numbers >> np.arange(self.n_features_in_)[::-1] & 1]
 
@@ -238,7 +237,7 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
             fields = self.thresholds_[gaps] + self.weights_[gaps] @ row
             rest = Machine(self.weights_[np.ix_(gaps, gaps)], fields)
             if len(fields) <= fitting.FEW_UNITS:
-                means, _ = exact.statistics(np.exp(exact.log_probabilities(rest)))
+                means, _ = statistics(np.exp(log_probabilities(rest)))
             else:
                 rng = np.random.default_rng(self._seed)  # Afresh, so that order cannot matter.
                 starts = np.outer(np.linspace(-1, 1, 3).repeat(_FILLERS), self._means[gaps])

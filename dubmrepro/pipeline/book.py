@@ -8,7 +8,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from filelock import FileLock
 
@@ -21,7 +20,7 @@ _SCRATCH = ".building-"
 _MANIFEST = ".dubmrepro"
 
 
-def _call(command: list[Any], folder: Path, runs: Path | None = None) -> None:
+def _call(command: list[str | Path], folder: Path, runs: Path | None = None) -> None:
     variables = os.environ | {RUNS: str(runs or "")}
     done = subprocess.run(command, cwd=folder, env=variables, input=b"", capture_output=True)
     if done.returncode:

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from dubmrepro.pipeline.claims import verdict_table
-from dubmrepro.pipeline.errors import PipelineError, unknown
+from dubmrepro.pipeline.errors import PipelineError, refuse_unknown
+from dubmrepro.pipeline.parameters import Rule
 from dubmrepro.pipeline.project import UPDATING, Project
 from dubmrepro.pipeline.prose import fill, literal, quoted
 from dubmrepro.pipeline.results import SCRIPT, Results
-from dubmrepro.pipeline.rules import Rule
 
 # The chapter that this kernel is running. Run All starts it afresh, at `begin`.
 _name, _results = "", Results()
@@ -70,8 +70,7 @@ def begin(name: str, namespace: dict[str, Any], /, **rules: Rule) -> None:
     global _name, _results
     # Papermill puts the values that it is given in a cell of this form, misspelt ones too.
     injected = "".join(c for c in namespace.get("In", []) if c.startswith("# Parameters\n"))
-    for key in set(re.findall(r"(?m)^(\w+) = ", injected)) - set(rules):
-        raise unknown("parameter", key, rules)
+    refuse_unknown("parameter", re.findall(r"(?m)^(\w+) = ", injected), rules)
     for key, rule in rules.items():
         if not rule.allows(namespace[key]):
             raise ValueError(f"{key} must be {rule.words}, not {namespace[key]!r}")

@@ -1,12 +1,9 @@
 """The claims file, and the verdicts that follow from results."""
 
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import eq, ge, gt, le, lt
-from pathlib import Path
 
-from dubmrepro.pipeline.errors import PipelineError
 from dubmrepro.pipeline.prose import escape, fill, quoted, table
 from dubmrepro.pipeline.results import Results
 
@@ -98,12 +95,3 @@ def verdict_table(claims: list[Claim], results: Results) -> str:
         words = f"{escape(claim.claim)}. *Test:* {escape(claim.criterion)}{claim.note(results)}"
         rows.append([words, escape(claim.measured(results)), f"**{claim.verdict(results)}**"])
     return table(["Claim", "Ours", "Verdict"], rows)
-
-
-def read_claims(path: Path) -> list[Claim]:
-    """The claims, in the file's order."""
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-        return [Claim(name, **fields) for name, fields in tables.items()]
-    except (ValueError, TypeError) as error:
-        raise PipelineError(f"{path}: {error}") from None

@@ -10,7 +10,7 @@ import click
 from dubmrepro.paths import IN_CHECKOUT
 from dubmrepro.pipeline import book, commands
 from dubmrepro.pipeline.errors import PipelineError
-from dubmrepro.pipeline.project import Project
+from dubmrepro.pipeline.project import Project, source
 
 _GROUP = click.Group(help="Run, check and build the book.")
 _NAMES = click.argument("names", nargs=-1)
@@ -20,7 +20,15 @@ _JOBS = click.option("--jobs", type=click.IntRange(1), help="How many notebooks 
 @_GROUP.command("list")
 def list_notebooks() -> None:
     """Show the notebooks, what each reproduces, and its parameters."""
-    commands.list_notebooks(Project.from_environment())
+    claims = (project := Project.from_environment()).claims
+    for name in project.select([]):
+        title = source(project.notebook(name)["cells"][0]).partition("\n")[0].lstrip("# ")
+        print(f"{name}: {title}")
+        for place in dict.fromkeys(claim.source for claim in claims if claim.notebook == name):
+            print(f"    {place}")
+        for p in project.parameters(name).values():
+            print(f"    -p {p.name} {p.default!r}".ljust(40), f"({p.kind}) {p.help}")
+        print()
 
 
 @_GROUP.command()

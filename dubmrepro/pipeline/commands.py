@@ -1,4 +1,4 @@
-"""What ``dubmrepro list``, ``run`` and ``check`` do."""
+"""What ``dubmrepro run`` and ``check`` do."""
 
 import json
 import re
@@ -6,32 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dubmrepro.pipeline.claims import NOT_RUN, verdict_table
-from dubmrepro.pipeline.errors import PipelineError, unknown
-from dubmrepro.pipeline.project import Project, Run, source
+from dubmrepro.pipeline.errors import PipelineError, refuse_unknown
+from dubmrepro.pipeline.project import Project, Run
 from dubmrepro.pipeline.results import Results, carried, drift
 from dubmrepro.pipeline.runner import Work, execute
 from dubmrepro.pipeline.storage import refuse_foreign, write_together
 
 
-def list_notebooks(project: Project) -> None:
-    """Print each notebook with its title, the places that it reproduces, and its parameters."""
-    for name in project.select([]):
-        title = source(project.notebook(name)["cells"][0]).partition("\n")[0].lstrip("# ")
-        print(f"{name}: {title}")
-        for place in dict.fromkeys(claim.source for claim in project.claims_of(name)):
-            print(f"    {place}")
-        for p in project.parameters(name).values():
-            print(f"    -p {p.name} {p.default!r}".ljust(40), f"({p.kind}) {p.help}")
-        print()
-
-
 def _assign(project: Project, names: list[str], given: dict[str, str]) -> Work:
     """Each notebook's typed share of the given parameters."""
     declared = {name: project.parameters(name) for name in names}
-    known = sorted({key for parameters in declared.values() for key in parameters})
-    for key in given:
-        if key not in known:
-            raise unknown("parameter", key, known)
+    refuse_unknown("parameter", given, sorted(set().union(*declared.values())))
     return {
         name: {key: parameters[key].parse(text) for key, text in given.items() if key in parameters}
         for name, parameters in declared.items()

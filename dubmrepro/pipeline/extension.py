@@ -32,10 +32,9 @@ class _Generated(SphinxDirective):
 def _link_repository(_: Any, config: Any) -> None:
     """Link to the repository and to Binder, if a GitHub workflow is building."""
     if repository := os.environ.get("GITHUB_REPOSITORY"):
-        server = os.environ.get("GITHUB_SERVER_URL", "https://github.com")
         config.html_theme_options["launch_buttons"]["binderhub_url"] = "https://mybinder.org"
         config.html_theme_options.update(
-            repository_url=f"{server}/{repository}",
+            repository_url=f"https://github.com/{repository}",
             repository_branch=os.environ.get("GITHUB_SHA", "main"),
             use_repository_button=True,
             use_issues_button=True,
@@ -59,4 +58,3 @@ def setup(app: Any) -> None:
     # failed would otherwise pass on the second try.
     app.connect("env-get-outdated", lambda _, env, *__: env.found_docs)
     app.connect("source-read", _read_chapter)
-    app.connect("doctree-resolved", typesetting.for_paper)

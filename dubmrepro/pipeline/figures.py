@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.patches import Polygon, Rectangle
-from matplotlib.quiver import Quiver
+from matplotlib import collections, patches, quiver
 
 #: A series is summarised by its means over this many stretches: a prime, so they cut across curves.
 _STRETCHES = 7
@@ -18,17 +16,19 @@ def _drawn(ax: Any) -> Iterator[tuple[str, Any]]:
     """Arrays of data with one column for each coordinate, under the kind of mark."""
     yield from (("lines", line.get_xydata()) for line in ax.lines)
     for mark in ax.get_children():
-        if isinstance(mark, Rectangle | Polygon) and mark is not ax.patch:
+        if isinstance(mark, patches.Rectangle | patches.Polygon) and mark is not ax.patch:
             yield "shapes", mark.get_patch_transform().transform(mark.get_path().vertices)
-        elif isinstance(mark, Quiver):
+        elif isinstance(mark, quiver.Quiver):
             yield "arrows", np.column_stack([mark.U, mark.V])
-        elif isinstance(mark, LineCollection | PolyCollection):
+        elif isinstance(mark, collections.LineCollection | collections.PolyCollection):
             yield from (("outlines", path.vertices) for path in mark.get_paths())
         elif mark in ax.collections:
             yield "points", mark.get_offsets()
         if hasattr(mark, "get_array") and mark.get_array() is not None:
             yield "colours", (colours := mark.get_array().reshape(-1, 1))
-            if isinstance(mark, LineCollection):  # A scene: width is length, and colour is phase.
+            if isinstance(
+                mark, collections.LineCollection
+            ):  # A scene: width is length, and colour is phase.
                 yield "widths", np.c_[mark.get_linewidth()]
                 yield "contrasts", np.abs(np.diff(np.exp(1j * colours), axis=0))
 

@@ -2,14 +2,13 @@
 
 import json
 import os
-from dataclasses import dataclass
-from functools import cached_property
+import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dubmrepro.paths import ROOT
-from dubmrepro.pipeline.claims import Claim, read_claims
-from dubmrepro.pipeline.errors import PipelineError, unknown
+from dubmrepro.pipeline.claims import Claim
+from dubmrepro.pipeline.errors import PipelineError, refuse_unknown
 from dubmrepro.pipeline.parameters import Parameter, declared
 from dubmrepro.pipeline.results import Results, drift, gather, read_results
 
@@ -46,8 +45,7 @@ class Run(NamedTuple):
     results: Results
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(NamedTuple):
     """A folder laid out as the book is."""
 
     root: Path
@@ -58,9 +56,14 @@ class Project:
         runs = os.environ.get(RUNS)
         return cls(Path(os.environ.get(BOOK, root)), Path(runs) if runs else None)
 
-    @cached_property
+    @property
     def claims(self) -> list[Claim]:
-        return read_claims(self.root / "book" / "claims.toml")
+        """The claims, in their file's order."""
+        try:
+            tables = tomllib.loads((self.root / "book/claims.toml").read_text("utf-8-sig"))
+            return [Claim(name, **fields) for name, fields in tables.items()]
+        except (ValueError, TypeError) as error:
+            raise PipelineError(f"{self.root / 'book/claims.toml'}: {error}") from None
 
     def claims_of(self, name: str) -> list[Claim]:
         return [claim for claim in self.claims if claim.notebook == name]
@@ -68,9 +71,7 @@ class Project:
     def select(self, names: list[str]) -> list[str]:
         """The notebooks of these names, or all of them."""
         known = sorted(path.stem for path in (self.root / "notebooks").glob("*.ipynb"))
-        for name in names:
-            if name not in known:
-                raise unknown("notebook", name, known)
+        refuse_unknown("notebook", names, known)
         return list(dict.fromkeys(names)) or known
 
     def notebook_path(self, name: str) -> Path:
@@ -115,3 +116,19 @@ class Project:
         else:
             return Run(notebook, results)
         raise PipelineError(f"{name}: as stored, {fault}. Run: dubmrepro run {name} --update")
+
+
+def stored_values(notebook: str) -> dict[str, Any]:
+    """The values that ship with the book for one notebook.
+
+    Parameters
+    ----------
+    notebook : str
+        Its name, such as ``"lr_confusion"``.
+
+    Returns
+    -------
+    dict
+        What it recorded, by key.
+    """
+    return read_results(Project(ROOT).results_path(notebook)).values

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dubmrepro.paths import DATA
 from dubmrepro.pipeline.errors import PipelineError
 
 FORMAT = 1
@@ -63,22 +62,6 @@ def read_results(path: Path) -> Results:
         return Results(**{name: content[name] for name in asdict(Results())})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise PipelineError(f"{path} is not a results file: {error!r}") from None
-
-
-def stored_values(notebook: str) -> dict[str, Any]:
-    """The values that ship with the book for one notebook.
-
-    Parameters
-    ----------
-    notebook : str
-        Its name, such as ``"lr_confusion"``.
-
-    Returns
-    -------
-    dict
-        What it recorded, by key.
-    """
-    return read_results(DATA / "results" / f"{notebook}.json").values
 
 
 def carried(output: dict[str, Any]) -> dict[str, Any]:

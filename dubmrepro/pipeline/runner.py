@@ -36,11 +36,9 @@ def thread_limits(jobs: int) -> dict[str, str]:
     joblib then shares the cores out by itself. A limit that the user has set is kept.
     """
     asked = [int(n) for name in _BLAS if (n := os.environ.get(name, "")).isdecimal()]
-    if jobs == 1 and not asked:
-        return {}
-    threads = max([1, *asked])
+    threads, limited = max([1, *asked]), _BLAS if asked or jobs > 1 else ()
     workers = max(1, _CORES // (jobs * threads))
-    return dict.fromkeys(_BLAS, str(threads)) | {"LOKY_MAX_CPU_COUNT": str(workers)}
+    return dict.fromkeys(limited, str(threads)) | {"LOKY_MAX_CPU_COUNT": str(workers)}
 
 
 def _in_worker(
@@ -79,7 +77,7 @@ def execute(project: Project, mode: str, work: Work, jobs: int | None, finished:
     ``finished`` is called out of the reach of Ctrl-C. One failure does not stop the others; all are
     named in the error at the end.
     """
-    jobs, failed = max(1, min(jobs or min(_CORES, _MOST_JOBS), len(work))), []
+    jobs, failed = max(1, min(jobs or min(_CORES, _MOST_JOBS), len(work))), list[str]()
 
     def attempt(number: int, name: str) -> None:
         place = f"[{number}/{len(work)}] {name}"

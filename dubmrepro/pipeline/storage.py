@@ -11,13 +11,13 @@ from filelock import FileLock
 from dubmrepro.pipeline.errors import PipelineError
 
 
-def _seal(path: Path) -> Path:
-    return path.with_name(f".{path.name}.sha256")
+def _beside(path: Path, kind: str) -> Path:
+    return path.with_name(f".{path.name}.{kind}")
 
 
 def refuse_foreign(path: Path) -> None:
     """Raise unless the file is absent, or is just as a sealed write left it."""
-    sealed = _seal(path).read_text() if _seal(path).exists() else ""
+    sealed = seal.read_text() if (seal := _beside(path, "sha256")).exists() else ""
     if path.exists() and sha256(path.read_bytes()).hexdigest() != sealed:
         raise PipelineError(f"{path} was edited or is not ours; move it, or choose another --out")
 
@@ -30,9 +30,8 @@ def write_together(files: dict[Path, str], sealed: bool = False) -> None:
     with FileLock(next(iter(files)).with_name(".dubmrepro.lock")):
         for path in list(files) if sealed else []:
             refuse_foreign(path)
-            files = files | {_seal(path): sha256(files[path].encode()).hexdigest()}
-        drafts = {path: path.with_name(f".{path.name}.draft") for path in files}
+            files = files | {_beside(path, "sha256"): sha256(files[path].encode()).hexdigest()}
         for path, text in files.items():
-            drafts[path].write_bytes(text.encode())
-        for path, draft in drafts.items():
-            draft.replace(path)
+            _beside(path, "draft").write_bytes(text.encode())
+        for path in files:
+            _beside(path, "draft").replace(path)

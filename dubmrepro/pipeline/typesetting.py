@@ -1,4 +1,4 @@
-"""Gives a page what only Sphinx can: numbered figures, citations, linked equations, fit to paper.
+"""Gives a chapter what only Sphinx can: numbered figures, a bibliography and linked equations.
 
 The notebook is complete without this. Nothing here adds a word or a number.
 """
@@ -7,7 +7,7 @@ import json
 import re
 from typing import Any
 
-from docutils import nodes
+from nbformat.v4 import new_markdown_cell
 
 from dubmrepro.pipeline.project import Notebook, source
 from dubmrepro.pipeline.results import SCRIPT, carried
@@ -26,11 +26,6 @@ def _myst(text: str, page: str) -> str:
 def for_the_book(notebook: Notebook, page: str) -> str:
     """The notebook's JSON, with the prose that its kernel wrote set like the rest."""
     cells: list[Any] = []
-
-    def add(text: str) -> None:
-        prose = {"cell_type": "markdown", "metadata": {}, "source": text}
-        cells.append(prose | {"id": f"m{len(cells)}"})
-
     for cell in notebook["cells"]:
         if cell["cell_type"] == "markdown":
             cell["source"] = _myst(source(cell), page)
@@ -39,7 +34,7 @@ def for_the_book(notebook: Notebook, page: str) -> str:
             opened = cells[-2]["source"].removesuffix("</details>")
             cells[-2]["source"] = opened.replace("</summary>", f"</summary>{_SOLUTION_ON_PAPER}")
             cell["metadata"].pop("jupyter", None)
-            add("</details>")
+            cells.append(new_markdown_cell("</details>"))
         for output in list(filter(carried, cell.get("outputs", []))):
             cell["outputs"].remove(output)
             text = _myst("".join(output["data"]["text/markdown"]), page)
@@ -47,15 +42,5 @@ def for_the_book(notebook: Notebook, page: str) -> str:
                 cell["metadata"].setdefault("mystnb", {})["figure"] = {"caption": text[2:]}
             else:
                 script = "".join(output["data"].get(SCRIPT, ""))
-                add(f"<script>{script}</script>" if script else text)
+                cells.append(new_markdown_cell(f"<script>{script}</script>" if script else text))
     return json.dumps(notebook | {"cells": cells})
-
-
-def for_paper(app: Any, document: Any, _: str) -> None:
-    """In LaTeX, let a table run over pages, and share its width by how much each column holds."""
-    for table in document.findall(nodes.table) if app.builder.format == "latex" else ():
-        table["classes"] = ["longtable", "colwidths-given"]
-        for k, column in enumerate(table.findall(nodes.colspec)):
-            texts = [row[k].astext() for row in table.findall(nodes.row)]
-            longest_word = max(map(len, " ".join(texts).split()), default=0)
-            column["colwidth"] = 4 + longest_word + sum(map(len, texts)) // (4 * len(texts))

@@ -15,7 +15,7 @@ import numpy as np
 
 from dubmrepro import circular
 from dubmrepro.circular import I0_SERIES, TURN, Complex, Real, polynomial, scalar_gain, whiten
-from dubmrepro.support import kernel
+from dubmrepro.support import batches, kernel
 
 # The trapezoid rule converges geometrically on a circle, and p(z) is broad.
 _NODES = np.exp(1j * TURN * np.arange(16) / 16)
@@ -58,13 +58,9 @@ def _infer(weights: Complex, z: Complex, with_gains: bool) -> tuple[Complex, Com
     return (cos + 1j * sin) / total, a, p, gains
 
 
-def _blocks(n: int) -> list[slice]:
-    return [slice(first, first + _BLOCK) for first in range(0, n, _BLOCK)]
-
-
 def exact_output(weights: Complex, z: Complex) -> Complex:
     """The output's mean state in the stochastic network, for each row of clamped inputs ``z``."""
-    return np.concatenate([_infer(weights, z[rows], False)[0] for rows in _blocks(len(z))])
+    return np.hstack([_infer(weights, z[rows], False)[0] for rows in batches(len(z), _BLOCK)])
 
 
 def _linearise(weights: Complex, z: Complex, t: Complex, gain: Real) -> tuple[Real, Real]:
@@ -121,7 +117,7 @@ def fisher_scoring(weights: Complex, z: Complex, t: Complex, noise: Real, fresh:
     steps, warm_up, damping = _FRESH if fresh else _TRAINED
     links, angles, m = np.nonzero(weights), np.angle(t), exact_output(weights, z)
     group = np.repeat(links[1] + weights.shape[1] * (links[0] == len(weights) - 1), 2)
-    precision, used = np.ones(len(group)), 0.0
+    precision, used, blocks = np.ones(len(group)), 0.0, batches(len(z), _BLOCK)
 
     def cost(m: Complex, x: Real) -> float:
         fit = circular.log_density(angles, np.angle(m), gain * np.abs(m)).sum()
@@ -131,7 +127,7 @@ def fisher_scoring(weights: Complex, z: Complex, t: Complex, noise: Real, fresh:
         # Approximate the likelihood by a quadratic, and renew the prior.
         x, gain = weights[links].view(float), _gain(angles - np.angle(m), noise, used)
         gradient, fisher = np.zeros(len(x)), np.zeros((len(x), len(x)))
-        for rows in _blocks(len(z)):
+        for rows in blocks:
             design, residuals = _linearise(weights, z[rows], t[rows], gain[rows])
             gradient, fisher = gradient + residuals @ design, fisher + design.T @ design
         if count >= warm_up:
@@ -155,6 +151,6 @@ def fisher_scoring(weights: Complex, z: Complex, t: Complex, noise: Real, fresh:
 
     # Had a case been left out, its miss would be larger by 1/(1 − leverage), to first order.
     covariance = np.linalg.inv(fisher + np.diag(precision))
-    designs = (_linearise(weights, z[rows], t[rows], gain[rows])[0] for rows in _blocks(len(z)))
+    designs = (_linearise(weights, z[rows], t[rows], gain[rows])[0] for rows in blocks)
     leverage = np.concatenate([np.vecdot(j @ covariance, j)[: len(j) // 2] for j in designs])
     return weights, np.minimum(np.abs(np.angle(m * t.conj())) / (1 - leverage).clip(1e-3), np.pi)

@@ -33,10 +33,8 @@ def _shortlist(factors: Complex, residual: Complex, length: int) -> Powers:
     once, so that one matrix product tries every combination of the two.
     """
     count = len(factors)
-    before, after = (
-        np.array(list(combinations_with_replacement(range(count), size)), dtype=np.intp)
-        for size in (length // 2, (length - 1) // 2)
-    )
+    sides = (combinations_with_replacement(range(count), n // 2) for n in (length, length - 1))
+    before, after = (np.array(list(side), dtype=np.intp) for side in sides)
     before = count - 1 - before
     left, right, best = factors[before].prod(axis=1), factors[after].prod(axis=1), []
     for middle, factor in enumerate(factors):

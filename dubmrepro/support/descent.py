@@ -8,10 +8,9 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-Map = Callable[[NDArray], NDArray]
+Map = Callable[[np.ndarray], np.ndarray]
 
 #: The steps that L-BFGS remembers.
 _MEMORY = 20
@@ -19,17 +18,17 @@ _MEMORY = 20
 _LEAST_CURVATURE = 0.25
 
 
-def hermitian(matrix: NDArray) -> NDArray:
+def hermitian(matrix: np.ndarray) -> np.ndarray:
     """The nearest Hermitian matrix with a zero diagonal."""
     return (matrix + matrix.conj().T) / 2 - np.diag(matrix.diagonal().real)
 
 
-def joined(weights: NDArray, bias: NDArray) -> NDArray:
+def joined(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Weights and biases as one matrix."""
     return np.block([[0, bias], [bias.conj()[:, None], weights]])
 
 
-def gaussian_newton(moments: NDArray, variances: NDArray) -> Map:
+def gaussian_newton(moments: np.ndarray, variances: np.ndarray) -> Map:
     """The inverse Hessian that pseudo-likelihood would have if the units were Gaussian.
 
     The Hessian maps Δ to ½(CΔD + DΔC), where C holds the inputs' second ``moments`` and D the
@@ -41,7 +40,7 @@ def gaussian_newton(moments: NDArray, variances: NDArray) -> Map:
     return lambda g: hermitian(v @ (v.conj().T @ g @ v / curvature) @ v.conj().T)
 
 
-def minimise(gradient: Map, x: NDArray, newton: Map, enough: float, most: int) -> tuple:
+def minimise(gradient: Map, x: np.ndarray, newton: Map, enough: float, most: int) -> tuple:
     """L-BFGS on a convex function, from ``x`` until gᵀH⁻¹g is below ``enough``.
 
     ``newton`` is the first guess at H⁻¹. Returns the minimum and the number of gradients taken,
@@ -51,7 +50,7 @@ def minimise(gradient: Map, x: NDArray, newton: Map, enough: float, most: int) -
     history: list[tuple] = []
     step = -newton(g := gradient(x))
     for passes in range(1, most):
-        if (descent := -np.vdot(g, step).real) < enough:
+        if (descent := -float(np.vdot(g, step).real)) < enough:
             return x + step, passes
         new = gradient(x + step)
         rise = 1 + np.vdot(new, step).real / descent  # 1 at the line's minimum, and 0 at its start.
@@ -66,7 +65,7 @@ def minimise(gradient: Map, x: NDArray, newton: Map, enough: float, most: int) -
     return x, most
 
 
-def _learned_newton(g: NDArray, newton: Map, *history: tuple) -> NDArray:
+def _learned_newton(g: np.ndarray, newton: Map, *history: tuple) -> np.ndarray:
     """H⁻¹g, corrected by each earlier step s, the change y in the gradient over it, and sᵀy."""
     if not history:
         return newton(g)

@@ -34,14 +34,15 @@ def finite(values: Any, name: str, *shape: int | str) -> np.ndarray:
 def in_range(value: Any, name: str, low: float, high: float, ends: str = "()") -> None:
     """Refuse all but a number in an interval. Unlike scikit-learn's check, this refuses NaN."""
     included = [end for end, bracket in zip((low, high), ends, strict=True) if bracket in "[]"]
-    if not (isinstance(value, Real) and (low < value < high or value in included)):
+    if not (isinstance(value, Real) and (low < float(value) < high or value in included)):
         raise ValueError(f"{name} must lie in {ends[0]}{low}, {high}{ends[1]}, not {value!r}")
 
 
 def whole(value: Any, name: str, low: int, high: float = np.inf) -> None:
     """Refuse all but a whole number from ``low`` to ``high``."""
-    if not (isinstance(value, Integral) and low <= value <= high):
-        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    if not (isinstance(value, Integral) and low <= int(value) <= high):
+        span = f"from {low} to {high:,}" if high < np.inf else f"of at least {low}"
+        raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
 
 
 def one_of(value: Any, name: str, choices: Collection) -> None:

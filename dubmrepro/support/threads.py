@@ -50,3 +50,9 @@ def in_threads(function: Callable[[Any], T], tasks: Sequence[Any], cells: int) -
             with one_blas_thread(), ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
                 return list(pool.map(function, tasks))
     return [function(task) for task in tasks]
+
+
+def batches(count: int, size: int) -> list[slice]:
+    """Cut ``count`` rows into even runs of at most ``size``."""
+    runs = -(-count // size)
+    return [slice(k * count // runs, (k + 1) * count // runs) for k in range(runs)]

@@ -3,17 +3,15 @@
 Ink is whatever is brighter than an image's darkest pixel, so any grey scale will do.
 """
 
-from math import inf, isqrt
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import base
-from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from dubmrepro.circular import TURN, Real
-from dubmrepro.support import Stored, in_range, in_threads, kernel, unmasked, whole
+from dubmrepro.support import Stored, batches, in_range, in_threads, kernel, unmasked, whole
 
 Images = NDArray[Any]
 #: Images that are transformed at a time, which then stay in the cache.
@@ -26,7 +24,7 @@ _WEAK_EDGE = 0.02
 
 def _unflatten(flat: Images, width: int | None) -> Images:
     n_pixels = flat.shape[1]
-    if width is None and (width := isqrt(n_pixels)) ** 2 != n_pixels:
+    if width is None and (width := round(n_pixels**0.5)) ** 2 != n_pixels:
         raise ValueError(f"{n_pixels} pixels do not make a square image; give its width")
     if not isinstance(width, int | np.integer) or width < 1 or n_pixels % width:
         raise ValueError(f"width must be a whole number that divides {n_pixels}, not {width!r}")
@@ -113,7 +111,7 @@ def distort(
         In double precision if ``images`` is, and otherwise in single.
     """
     stack = _unflatten(check_array(unmasked(images)), width)
-    if not all(0 <= size < inf for size in (shift, stretch, rotation)):
+    if not all(0 <= size < np.inf for size in (shift, stretch, rotation)):
         raise ValueError("shift, stretch and rotation must be finite and not negative")
     draws = rng.uniform(-1, 1, (len(stack), 5))
     cos, sin = (f(np.radians(rotation) * draws[:, 4]) for f in (np.cos, np.sin))
@@ -161,11 +159,11 @@ class _ImageTransformer(Stored, base.TransformerMixin, base.BaseEstimator):
         images = _unflatten(validate_data(self, unmasked(X), reset=False), self.width)
         out = np.empty((len(images), self._n_features_out), _precision(images))
 
-        def fill(first: int) -> None:
-            batch = images[first : first + _BATCH].astype(out.dtype, order="C")
-            out[first : first + _BATCH] = self._apply(batch).reshape(len(batch), -1)
+        def fill(rows: slice) -> None:
+            batch = images[rows].astype(out.dtype, order="C")
+            out[rows] = self._apply(batch).reshape(len(batch), -1)
 
-        in_threads(fill, range(0, len(images), _BATCH), images.size)
+        in_threads(fill, batches(len(images), _BATCH), images.size)
         return out
 
 
@@ -187,7 +185,7 @@ class Deskew(base.OneToOneFeatureMixin, _ImageTransformer):
 
     def _apply(self, images: Images) -> Images:
         if self.spread is not None:
-            in_range(self.spread, "spread", 0, inf)
+            in_range(self.spread, "spread", 0, np.inf)
         return _warp(images, _upright(images, self.spread))
 
 

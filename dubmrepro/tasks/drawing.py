@@ -13,7 +13,7 @@ from PIL import Image
 
 from dubmrepro.circular import TURN
 from dubmrepro.plots import PHASE
-from dubmrepro.support import finite, unmasked
+from dubmrepro.support import finite, unmasked, whole
 from dubmrepro.tasks.scenes import ENDS
 
 
@@ -65,8 +65,7 @@ def animate(frames: ArrayLike, titles: Sequence[str]) -> bytes:
         draw_scene(ax, states, title, width=4)
         figure.savefig(png := BytesIO(), format="png", dpi=90)
         images.append(Image.open(png).convert("RGB").quantize(48))
-    if not images:
-        raise ValueError("an animation needs at least one frame")
+    whole(len(images), "the number of frames", 1)
     file, times = BytesIO(), [150] * (len(images) - 1) + [2000]
     images[0].save(file, "GIF", save_all=True, append_images=images[1:], duration=times, loop=0)
     return file.getvalue()

@@ -1,13 +1,10 @@
 """Reading objects out of phases, and scoring them against the truth."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import coo_array, csgraph
-from scipy.stats.contingency import crosstab
+from scipy import ndimage, optimize, sparse, stats
 
 from dubmrepro.circular import TURN, Complex
 from dubmrepro.directional.patches import connected_parts
@@ -55,9 +52,9 @@ def follow_lines(sites: NDArray[np.bool_], phases: NDArray | None = None) -> NDA
         elif phases is not None:
             # The identity's term rules out an end's going on into itself.
             agreement = np.cos(phases[meeting, None] - phases[meeting]) - 9 * np.eye(len(ends))
-            onward[ends] = meeting[linear_sum_assignment(agreement, maximize=True)[1]]
-    links = coo_array((np.ones(len(own)), (own, onward)), shape=(sites.sum(),) * 2)
-    return csgraph.connected_components(links, directed=False)[1]
+            onward[ends] = meeting[optimize.linear_sum_assignment(agreement, maximize=True)[1]]
+    links = sparse.coo_array((np.ones(len(own)), (own, onward)), shape=(sites.sum(),) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def group_phases(means: ArrayLike, objects: int | None = None) -> NDArray[np.int32]:
@@ -98,8 +95,7 @@ def group_phases(means: ArrayLike, objects: int | None = None) -> NDArray[np.int
     return labels
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     """How well each scene was labelled.
 
     Attributes
@@ -149,6 +145,6 @@ def score(found: ArrayLike, scenes: ArrayLike) -> Score:
         raise ValueError(f"need groups for one or more scenes {scenes.shape}, not {found.shape}")
     right = np.zeros(len(scenes), dtype=np.int64)
     for i, both in enumerate((found > 0) & (scenes > 0)):
-        overlap = crosstab(found[i][both], scenes[i][both]).count
-        right[i] = overlap[linear_sum_assignment(overlap, maximize=True)].sum()
+        overlap = stats.contingency.crosstab(found[i][both], scenes[i][both]).count
+        right[i] = overlap[optimize.linear_sum_assignment(overlap, maximize=True)].sum()
     return Score(right, np.count_nonzero(scenes > 0, axis=(1, 2, 3)))

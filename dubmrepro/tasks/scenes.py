@@ -11,7 +11,6 @@ from functools import cache
 from itertools import combinations, product
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from dubmrepro.support import finite, one_of, unmasked
@@ -170,7 +169,7 @@ def make_scenes(
     ndarray of int8, shape (count, rows, columns, 4)
         Each feature's object, from 1, and 0 where there is no feature.
     """
-    for shape in shapes or [None]:
+    for shape in shapes or [""]:
         one_of(shape, "each of shapes", dict.fromkeys(MIXTURE))
     if count < 0 or objects not in range(1, 5) or gap not in range(5):
         raise ValueError("count must be at least 0, objects from 1 to 4, and gap from 0 to 4")
@@ -277,8 +276,8 @@ def number_ends(shape: tuple[int, ...]) -> NDArray:
         The corner at each end of each site.
     """
     grid = np.add(shape[:3], (0, 1, 1))
-    cells = sliding_window_view(np.arange(grid.prod()).reshape(grid), (2, 2), axis=(1, 2))
-    return cells[..., ENDS[..., 0], ENDS[..., 1]]
+    top_left = np.arange(grid.prod()).reshape(grid)[:, :-1, :-1]
+    return np.add.outer(top_left, ENDS @ (grid[2], 1))
 
 
 def degrees(sites: NDArray[np.bool_]) -> NDArray:

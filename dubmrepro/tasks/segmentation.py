@@ -1,9 +1,8 @@
 """MAGIC (§5.3): label the features of a scene by phase, and learn to by the contrastive rule."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +12,7 @@ from dubmrepro.circular import TURN, Complex, Real, concentration
 from dubmrepro.directional.hybrid import bias_gradient, presence
 from dubmrepro.directional.learning import contrastive_gradient
 from dubmrepro.directional.patches import Patches, connected_parts
-from dubmrepro.support import Stored, finite, one_of, unmasked
+from dubmrepro.support import Stored, batches, finite, one_of, unmasked
 from dubmrepro.tasks.grouping import follow_lines
 from dubmrepro.tasks.scenes import as_scenes, beside_loose_ends, degrees
 
@@ -98,8 +97,7 @@ class Relaxation:
             raise ValueError("beta must be one number in (0, 1e12], or one for each pass")
 
 
-@dataclass(frozen=True)
-class Labelling:
+class Labelling(NamedTuple):
     """Where relaxation ended.
 
     Attributes
@@ -165,7 +163,7 @@ class _Batch:
         """Each part's try of least energy: its last ``keep`` means, and its last presence."""
         part, tries = connected_parts(self.sites, self.net.shape[:2]), []
         for width in np.resize(_WIDTHS, self.how.tries):
-            y, present, x = zip(*deque(self.once(rng, turn, width), keep), strict=True)
+            y, present, x = zip(*list(self.once(rng, turn, width))[-keep:], strict=True)
             energy = -self.say * (y[-1] * x[-1].conj()).real - self.bias * present[-1]
             tries.append((np.bincount(part, energy)[part], y, present[-1]))
         energies, means, presences = map(np.array, zip(*tries, strict=True))
@@ -212,7 +210,7 @@ def relax(
     seen = as_scenes(scenes) > 0
     means = np.zeros(seen.shape, dtype=np.result_type(model.weights, np.complex64))
     present = np.zeros(seen.shape, dtype=means.real.dtype)
-    for few in (slice(first, first + _BATCH) for first in range(0, len(seen), _BATCH)):
+    for few in batches(len(seen), _BATCH):
         batch = _Batch(model, seen[few], how)
         (means[few][batch.sites],), present[few][batch.sites] = batch.best(rng, turn, keep=1)
     return Labelling(means, present)

@@ -8,12 +8,15 @@ import pandas as pd
 
 from dubmrepro.circular import Complex, Real, could_be_radians
 from dubmrepro.support import unmasked
-from dubmrepro.wind.vanes import stuck
 
 #: Weather models are archived at least this often, so guidance is interpolated over such gaps.
 _BRIDGED_HOURS = 6
 #: Fewer new rows than this may all lie just east of north by chance.
 _FEW_ROWS = 12
+#: A stuck vane flickers by no more than this: 2.5°.
+_FLICKER = np.pi / 72
+#: It is stuck once it has held still this many times as long as nine in ten of its pauses last.
+_PATIENCE = 24
 
 
 class Record(NamedTuple):
@@ -107,7 +110,7 @@ def _table(values: Any, name: str, like: pd.DataFrame) -> pd.DataFrame:
     """Numbers in order of time, with the stations and the time zone of the table ``like``."""
     table = pd.DataFrame(unmasked(values))
     if table.empty or table.columns.has_duplicates or table.index.has_duplicates:
-        raise ValueError(f"{name} must not be empty, nor repeat a time or a station")
+        raise ValueError(f"{name} must be given, not be empty, and repeat no time or station")
     indexed = table.index.dtype.kind in "Miu" and not table.index.hasnans
     if not (indexed and all(dtype.kind in "fiu" for dtype in table.dtypes)):
         raise ValueError(f"{name} must be real numbers, indexed by time (no NaT) or by row number")
@@ -133,9 +136,7 @@ def _in_radians(table: pd.DataFrame, earlier: pd.DataFrame) -> bool:
 
 def _wind(directions: Any, speeds: Any, name: str, like: pd.DataFrame) -> tuple[Any, Any]:
     """A table of degrees and one of speeds, either of which may be None. A calm becomes NaN."""
-    if directions is None:
-        if speeds is not None:
-            raise ValueError(f"speeds were given without their {name}")
+    if directions is None and speeds is None:
         return None, None
     table = _table(directions, name, like)
     if (largest := table.abs().max(axis=None)) > 360:
@@ -148,6 +149,17 @@ def _wind(directions: Any, speeds: Any, name: str, like: pd.DataFrame) -> tuple[
     if not table.index.isin(speeds.index).all():
         raise ValueError(f"speeds must have every time and station of their {name}")
     return table.mask(speeds.loc[table.index] == 0), speeds.loc[table.index].mask(speeds < 0)
+
+
+def stuck(degrees: pd.Series, longest: int = 0) -> pd.Series:
+    """Which readings lie in a pause of over ``longest``, or else of far more than is usual."""
+    states = on_circle(seen := degrees.dropna())
+    pause = np.cumsum(np.abs(np.diff(states, prepend=states[:1])) > _FLICKER)
+    lengths, x, y = (np.bincount(pause, part) for part in (None, states.real, states.imag))
+    # An imagined short pause keeps a vane that never moved from setting its own standard.
+    long = lengths > (longest or _PATIENCE * np.quantile(np.r_[1, lengths], 0.9, method="lower"))
+    still = np.hypot(x, y) > lengths * np.cos(_FLICKER / 2)  # not a slow veer
+    return pd.Series((long & still)[pause], seen.index).reindex(degrees.index, fill_value=False)
 
 
 def _unstuck(column: pd.Series) -> pd.Series:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dubmrepro.wind.columns import read_columns, refuse
+from dubmrepro.wind.history import stuck
 from dubmrepro.wind.times import FATES, dated, place
-from dubmrepro.wind.vanes import stuck
 
 _KINDS = ("valid", "calm", "variable", "missing")
 _VALID, _CALM, _VARIABLE, _MISSING, _UNKNOWN = range(5)

@@ -72,14 +72,23 @@ def test_huge_weights_do_not_overflow():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: exact.all_states(23), "22 units"),
-        (lambda: exact.log_probabilities(Machine(np.eye(784), np.zeros(784))), "22 units"),
-        (lambda: exact.learn([0.5, 0.5], Machine(np.eye(40), np.zeros(40))), "22 units"),
+        (lambda: exact.all_states(23), "units must be .* to 22"),
+        (
+            lambda: exact.log_probabilities(Machine(np.eye(784), np.zeros(784))),
+            "units must be .* to 22",
+        ),
+        (
+            lambda: exact.learn([0.5, 0.5], Machine(np.eye(40), np.zeros(40))),
+            "units must be .* to 22",
+        ),
         (lambda: exact.log_probabilities(Machine(np.tri(3), np.zeros(3))), "symmetric"),
         (lambda: exact.log_probabilities(Machine(np.eye(2), np.array([0, np.nan]))), "finite"),
         (lambda: exact.statistics([0.5, 0.25, 0.25]), "2\\^n"),
         (lambda: exact.statistics([0.5, 0.6]), "sum to 1"),
-        (lambda: exact.kl_divergence([0.25] * 4, Machine(np.eye(1), np.zeros(1))), "more than"),
+        (
+            lambda: exact.kl_divergence([0.25] * 4, Machine(np.eye(1), np.zeros(1))),
+            "to match the target",
+        ),
     ],
 )
 def test_bad_input_is_named(call, message):

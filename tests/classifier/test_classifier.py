@@ -208,7 +208,7 @@ def test_machines_give_the_scores_up_to_their_normalisers():
     model = papers().fit(X, y)
     (machine,) = model.machines(2)
     assert np.ptp(model.decision_function(X)[:, 2] + energy(machine, X / 127.5 - 1)) < 1e-9
-    with pytest.raises(ValueError, match="class 7"):
+    with pytest.raises(ValueError, match=r"rows were seen.* not 7"):
         model.machines(7)
 
 
@@ -246,12 +246,12 @@ def test_threads_change_nothing_and_leave_blas_as_it_was():
 @pytest.mark.parametrize(
     ("parameters", "spoil", "message"),
     [
-        ({}, lambda X: np.where(X == 255, np.nan, X), "NaN or infinity, first in row 0, column 1"),
-        ({}, lambda X: np.ma.masked_equal(X, 255), "NaN or infinity, first in row 0, column 1"),
+        ({}, lambda X: np.where(X == 255, np.nan, X), "X must be finite"),
+        ({}, lambda X: np.ma.masked_equal(X, 255), "X must be finite"),
         ({"score_rule": "paper"}, np.asarray, "score_rule"),
         ({}, lambda X: X * 1e-200, "rescale"),
         ({}, lambda X: X * 1e200, "rescale"),
-        ({}, lambda X: np.zeros((90, 100_000), bool), "100000 features are too large"),
+        ({}, lambda X: np.zeros((90, 100_000), bool), "with 100000 features"),
         ({"data_weight": 1}, lambda X: X[:, :5], "singular"),
         ({"data_weight": 0}, np.asarray, "data_weight"),
         ({"data_weight": 1.01}, np.asarray, "data_weight"),

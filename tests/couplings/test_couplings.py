@@ -112,12 +112,12 @@ def test_a_near_duplicate_gets_its_large_weight(kappa):
         (lambda x: x.assign(d=x.b), r"\['b', 'd'\] .* duplicates"),
         (lambda x: x.assign(d=x.b + 77), r"\['b', 'd'\] .* duplicates"),
         (lambda x: x.assign(d=12.0), r"\['d'\] are constant"),
-        (lambda x: x.assign(d=-x.a), "'d' makes the covariance singular"),
-        (lambda x: x.assign(d=180.0 * (x.index % 2)), "'d' makes the covariance singular"),
+        (lambda x: x.assign(d=-x.a), "'d' makes χ singular"),
+        (lambda x: x.assign(d=180.0 * (x.index % 2)), "'d' makes χ singular"),
         (lambda x: x.assign(b=x.b.mask(x.index == 5)), r"\['b'\] contain NaN"),
         (lambda x: x.assign(c=np.inf), r"\['c'\] contain NaN or infinity"),
         (lambda x: np.ma.masked_greater(x.to_numpy(), 179), r"\[0, 1, 2\] contain .* a mask"),
-        (lambda x: x.head(2), "too few samples: 3 units need at least 8"),
+        (lambda x: x.head(2), "2 sample.* minimum of 8"),
     ],
 )
 def test_bad_data_is_refused_by_name_and_the_earlier_fit_survives(chain, method, spoil, cause):
@@ -148,7 +148,7 @@ def test_a_pickle_names_no_private_part_of_the_package(chain):
 
 def test_a_released_model_keeps_its_fit_and_tests_its_edges_afresh():
     old = load_model(Path(__file__).parent / "released/couplings.pickle")
-    assert old["model"]._pairs is None
+    assert "_tested" not in vars(old["model"])
     assert old["model"].score(old["X"]) == pytest.approx(old["score"])
     np.testing.assert_allclose(old["model"].edges().strength, old["strengths"])
 
@@ -158,9 +158,9 @@ def test_bad_settings_are_refused(chain):
     for call, cause in [
         (lambda: PhaseCouplings().fit(chain), "Say which unit"),
         (lambda: PhaseCouplings("exact").fit(chain), "method must be"),
-        (lambda: PhaseCouplings().fit(np.zeros((2100, 1025))), "1024"),
-        (lambda: model.edges(5), "fdr must be"),
-        (lambda: model.sample(0), "n_samples == 0"),
+        (lambda: PhaseCouplings().fit(np.zeros((2100, 1025))), "1,024"),
+        (lambda: model.edges(5), "fdr must lie"),
+        (lambda: model.sample(0), "n_samples must"),
     ]:
         with pytest.raises(ValueError, match=cause):
             call()

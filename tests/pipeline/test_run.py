@@ -196,7 +196,7 @@ def test_simultaneous_runs_leave_a_matching_pair(tiny):
 
 @pytest.mark.parametrize(
     ("jobs", "asked", "expected"),
-    [(1, "", (None, None)), (2, "", ("1", "4")), (1, "4", ("4", "2")), (4, "4", ("4", "1"))],
+    [(1, "", (None, "8")), (2, "", ("1", "4")), (1, "4", ("4", "2")), (4, "4", ("4", "1"))],
 )
 def test_threads_and_workers_together_fit_eight_cores(monkeypatch, jobs, asked, expected):
     monkeypatch.setattr(runner, "_CORES", 8)

@@ -221,10 +221,10 @@ def test_frames_pipelines_searches_and_pickles():
         ({}, np.zeros((9, 3)), np.full(9, np.nan), "NaN"),
         ({}, np.ma.masked_equal(np.eye(9, 3), 1), np.zeros(9), "NaN"),
         ({}, np.zeros((9, 3)), np.ma.masked_equal(np.arange(9) % 3, 1), "NaN"),
-        ({}, np.zeros((9, 1001)), np.zeros(9), "1000"),
+        ({}, np.zeros((9, 1001)), np.zeros(9), "1,000"),
         ({"unit": "turns"}, np.zeros((9, 3)), np.zeros(9), "unit must be"),
         ({"method": "best"}, np.zeros((9, 3)), np.zeros(9), "method must be"),
-        ({"n_hidden": 65}, np.zeros((9, 3)), np.zeros(9), "n_hidden == 65"),
+        ({"n_hidden": 65}, np.zeros((9, 3)), np.zeros(9), "n_hidden .* not 65"),
     ],
 )
 def test_a_refused_fit_names_the_cause_and_keeps_the_earlier_model(fitted, options, x, y, cause):

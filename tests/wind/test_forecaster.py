@@ -100,8 +100,8 @@ def test_hidden_units_are_at_the_equilibrium_of_a_network():
         ((WIND, None, WIND.to_numpy()), "index of guidance"),
         ((WIND, None, WIND.add_suffix("ern")), "expected stations"),
         ((WIND, None, WIND.shift(freq="99D")), "guidance must cover"),
-        ((WIND, None, pd.concat([WIND, WIND])), "guidance must not .* repeat"),
-        ((WIND, None, None, SPEED), "without their guidance"),
+        ((WIND, None, pd.concat([WIND, WIND])), "guidance must .* repeat no"),
+        ((WIND, None, None, SPEED), "guidance must be given"),
     ],
 )
 def test_a_refused_fit_names_its_cause_and_keeps_the_last(model, arguments, cause):
