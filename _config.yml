@@ -68,5 +68,6 @@ sphinx:
       extraclassoptions: oneside
       papersize: a4paper
       printindex: ""
+      preamble: \setlength{\tymin}{130pt}  # room for a long name in a narrow column
       fvset: \fvset{fontsize=\scriptsize}
       tableofcontents: \renewcommand{\contentsname}{Contents}\setcounter{tocdepth}{0}\sphinxtableofcontents

@@ -32,13 +32,11 @@ class _Generated(SphinxDirective):
 def _link_repository(_: Any, config: Any) -> None:
     """Link to the repository and to Binder, if a GitHub workflow is building."""
     if repository := os.environ.get("GITHUB_REPOSITORY"):
-        config.html_theme_options["launch_buttons"]["binderhub_url"] = "https://mybinder.org"
-        config.html_theme_options.update(
-            repository_url=f"https://github.com/{repository}",
-            repository_branch=os.environ.get("GITHUB_SHA", "main"),
-            use_repository_button=True,
-            use_issues_button=True,
-        )
+        theme = config.html_theme_options
+        theme["launch_buttons"]["binderhub_url"] = "https://mybinder.org"
+        theme["repository_url"] = f"https://github.com/{repository}"
+        theme["repository_branch"] = os.environ.get("GITHUB_SHA", "main")
+        theme["use_repository_button"] = theme["use_issues_button"] = True
 
 
 def _read_chapter(app: Any, page: str, source: list[str]) -> None:

@@ -4,6 +4,9 @@ from dubmrepro.pipeline.claims import VERDICTS, Claim
 from dubmrepro.pipeline.project import Project
 from dubmrepro.pipeline.prose import escape, table
 
+#: A heading, and a table that runs over pages on paper.
+_LONG_TABLE = "## {}\n\n:::{{table}}\n:class: longtable\n:widths: 8 4 6 3\n\n{}\n:::"
+
 
 def _by_paper(project: Project) -> dict[str, list[Claim]]:
     """The claims of each paper, and then our own."""
@@ -54,7 +57,7 @@ def scorecard(project: Project) -> str:
     """A table of claims for each paper, and one of our own targets."""
     header = ["Claim", "Published, or our target", "Ours", "Verdict"]
     rows = {name: [_row(project, c) for c in claims] for name, claims in _by_paper(project).items()}
-    return "\n\n".join(f"## {paper}\n\n{table(header, rows[paper])}" for paper in rows)
+    return "\n\n".join(_LONG_TABLE.format(paper, table(header, rows[paper])) for paper in rows)
 
 
 def run_times(project: Project) -> str:

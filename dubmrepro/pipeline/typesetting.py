@@ -19,6 +19,8 @@ _SOLUTION_ON_PAPER = "\n\n```{raw} latex\n\\par\\textit{Solution.}\\nopagebreak\
 def _myst(text: str, page: str) -> str:
     text = re.sub(rf"\({_CITATION}\)", r"{cite:p}`\1`", text)
     text = re.sub(_CITATION, r"{cite:t}`\1`", text)
+    # On paper the table of verdicts may run over pages. The end of its cell closes the fence.
+    text = re.sub(r"^(?=\| Claim \| Ours)", ":::{table}\n:class: longtable\n:widths: 6 3 2\n", text)
     text = re.sub(r"\\tag\{(\d+)\}\n\$\$", rf"$$ ({page}-\1)", text)
     return re.sub(r"([Ee]quation)\s\((\d+)\)", rf"\1 {{eq}}`{page}-\2`", text)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from io import BytesIO
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,7 +33,7 @@ def draw_scene(ax: Axes, states: ArrayLike, title: str = "", width: float = 2.5)
     states = finite(states, "states", "rows", "columns", 4)
     *cell, kind = np.nonzero(states)
     y = states[states != 0].astype(complex)
-    hue: Any = {"color": "black"} if states.dtype == bool else {"array": np.angle(y) % TURN}
+    hue: dict = {"color": "black"} if states.dtype == bool else {"array": np.angle(y) % TURN}
     lines = list((ENDS[kind] + np.transpose(cell)[:, None])[..., ::-1])
     segments = LineCollection(lines, lw=width * abs(y), cmap=PHASE, clim=(0, TURN), **hue)
     ax.add_collection(segments).set_capstyle("round")

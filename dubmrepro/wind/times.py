@@ -87,6 +87,9 @@ def _parse(stamps: Any, dayfirst: bool | None, form: Any, zoned: bool) -> tuple[
         text = text.str.replace(r"(?<![^ ])\d+$", lambda cell: cell[0].zfill(width), regex=True)
         late = _read(text, form.replace("%H", "24")) + pd.Timedelta(days=1)
         return _read(text, form).fillna(late), 0 if "%z" in form.lower() else np.nan
+    if re.fullmatch(r"[1-5]\d{4}([.,]\d+)?", typical):  # A spreadsheet's count of days, to 2050
+        days = pd.to_numeric(text.str.replace(",", "."), errors="coerce").where(lambda d: d < 55e3)
+        return pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s"), np.nan
     unix = re.fullmatch(r"(\d{9,10}|\d{13})(\.\d+)?", typical)
     if unix and text.str.fullmatch(_CALENDAR).mean() < 0.9:  # in seconds or milliseconds
         count = pd.to_numeric(text, errors="coerce").where(lambda count: count.abs() < 9e12)
