@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_params_from_file, rcParams
+from matplotlib import quiver, rc_params_from_file, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.quiver import Quiver
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
@@ -27,7 +26,7 @@ def use_style() -> None:
     rcParams.update(_STYLE)
 
 
-def phasors(ax: Axes, states: ArrayLike, x: ArrayLike = 0, y: ArrayLike = 0) -> Quiver:
+def phasors(ax: Axes, states: ArrayLike, x: ArrayLike = 0, y: ArrayLike = 0) -> quiver.Quiver:
     """Draw complex states as arrows: hue is phase, and length is certainty.
 
     Parameters

@@ -61,11 +61,11 @@ def lines_of_code(path):
     return sum(1 for line in lines if line and not line.startswith("#"))
 
 
-def test_the_package_does_not_grow():
+def test_the_package_keeps_to_its_budget():
     sizes = Counter()
     for path in [*PACKAGE.rglob("*.py"), PACKAGE / "__init__.pyi"]:
         sizes[path.relative_to(PACKAGE).parts[0]] += lines_of_code(path)
-    assert sizes.total() <= 4532  # The budget is 4,500. Lower this with each deletion.
+    assert sizes.total() <= 4500
     assert sizes["circular.py"] + sizes["binary"] + sizes["directional"] <= 900
 
 

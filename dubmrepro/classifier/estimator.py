@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from dubmrepro.binary.exact import Machine
-from dubmrepro.binary.response import linear_response, mix
+from dubmrepro.binary.response import linear_response
 from dubmrepro.classifier.densities import gaussian, mean_field, suit_the_paper
 from dubmrepro.classifier.moments import Moments, cluster, measure, merge
 from dubmrepro.classifier.scales import Groups, extent, ordinary, precision, share_a_scale, slopes
@@ -188,8 +188,8 @@ class LinearResponseClassifier(Stored, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         one_of(label, "label, a class whose rows were seen,", np.array([*self.moments_]).tolist())
         own = Groups({label: self.moments_[label]}, self.feature_ranges_, shared=True)
-        each = zip(own.means, map(own.scaled, own.raw_covariances), strict=True)
-        return [linear_response(*mix(*moments, self._data_weight)) for moments in each]
+        rule = mean_field(own, self._data_weight)
+        return [linear_response(m, rule.chi(j)) for j, m in enumerate(rule.centres)]
 
     def _update_classes(self, labels: NDArray, classes: Any, reset: bool) -> None:
         earlier = self.classes_ if not reset and self._declared else None

@@ -1,6 +1,5 @@
 """Where a table's values lie: their ranges, their map to ±1, and an origin to measure them from."""
 
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -38,6 +37,10 @@ class Groups:
         self.totals = np.add.reduceat(self.sizes, self.firsts).repeat(counts)
         self.means = self.spins(self.raw_means)
         self.raw_variance = np.mean([C.diagonal() for C in self.raw_covariances], axis=0).clip(0)
+        # The Σ|x| below which a row is plainly of no group. It is negative if any row may be.
+        usual = np.abs(self.raw_means.sum(axis=1))
+        deviation = np.sqrt([abs(C.sum()) for C in self.raw_covariances])
+        self.faintest = np.minimum(usual / _PLAINLY, usual - 2 * deviation).min()
 
     def spins(self, values: NDArray) -> NDArray:
         """Values on the ±1 scale."""
@@ -46,13 +49,6 @@ class Groups:
     def scaled(self, covariance: NDArray) -> NDArray:
         """A covariance on the ±1 scale."""
         return covariance * self._areas
-
-    @cached_property
-    def faintest(self) -> float:
-        """The Σ|x| below which a row is plainly of no group. It is negative if any row may be."""
-        usual = np.abs(self.raw_means.sum(axis=1))
-        deviation = np.sqrt([abs(C.sum()) for C in self.raw_covariances])
-        return np.minimum(usual / _PLAINLY, usual - 2 * deviation).min()
 
     def check(self, X: NDArray) -> None:
         """Refuse a batch if most rows are faint, or huge, or often far outside the range.

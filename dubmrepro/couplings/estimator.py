@@ -17,7 +17,6 @@ from dubmrepro.directional import Network, gibbs
 from dubmrepro.support import Stored, in_range, one_of, unmasked, whole
 from dubmrepro.support.descent import joined
 
-_METHODS = ("pseudolikelihood", "linear_response")
 #: The cost of ``edges`` grows as the fourth power of this.
 _MOST_UNITS = 1024
 
@@ -88,7 +87,7 @@ class PhaseCouplings(Stored, BaseEstimator):
         PhaseCouplings
             This estimator, fitted.
         """
-        one_of(self.method, "method", _METHODS)
+        one_of(self.method, "method", ("pseudolikelihood", "linear_response"))
         states, names = self._read(X)
         data = inverse.phase_moments(states)
         found, passes = inverse.linear_response(data, names.tolist()), 1
@@ -104,12 +103,11 @@ class PhaseCouplings(Stored, BaseEstimator):
     def _read(self, X: ArrayLike) -> tuple[Complex, pd.Index]:
         """The rows as states, and the columns' names."""
         angles = check_array(unmasked(X), dtype=float, ensure_all_finite=False, estimator=self)
-        n = angles.shape[1]
+        whole(n := angles.shape[1], "the number of units", 1, _MOST_UNITS)
         names = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(n)
         if gaps := names[~np.isfinite(angles).all(axis=0)].tolist():
             raise ValueError(f"columns {gaps} contain NaN or infinity, or a mask; drop those rows")
         check_array(angles, ensure_min_samples=2 * n + 2, ensure_all_finite=False, estimator=self)
-        whole(n, "the number of units", 1, _MOST_UNITS)
         # Only the extremes need the check of units, and ``wrap`` is much quicker than a remainder.
         to_radians([angles.min(), angles.max()], self.unit, "X")
         tau = wrap(angles * (2 * np.pi / full_turn(self.unit))).astype(np.float32, order="C")
@@ -136,8 +134,8 @@ class PhaseCouplings(Stored, BaseEstimator):
             influence. ``strength`` is b, and ``offset`` is the favoured phase of the target less
             that of the source, within half a turn of zero. ``strength_se`` and ``offset_se`` are
             their standard errors. ``p_value`` tests that there is no link, and ``q_value`` is its
-            Benjamini–Hochberg adjustment. ``attrs["blocks"]`` counts the jackknife's blocks for
-            the median pair: below about 10, the series is too short for its memory to show much.
+            Benjamini–Hochberg adjustment. ``attrs["blocks"]`` counts the jackknife's blocks:
+            below about 10, the series is too short for its memory to show much.
         """
         check_is_fitted(self)
         in_range(fdr, "fdr", 0, 1, "(]")

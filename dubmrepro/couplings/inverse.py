@@ -5,7 +5,6 @@ bias h. The states are in single precision, whose rounding lies far below the sa
 moments and the estimates are in double. An estimate is one matrix, with the biases in row 0.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +58,7 @@ def centred_inputs(states: Complex, data: PhaseMoments) -> Complex:
     return inputs
 
 
-def linear_response(data: PhaseMoments, names: Sequence) -> Complex:
+def linear_response(data: PhaseMoments, names: list) -> Complex:
     """Weights and biases from one matrix inversion.
 
     Mean-field theory gives the 2 × 2 blocks of P = χ⁻¹ as −[[Re w, Im w], [−Im w, Re w]], so

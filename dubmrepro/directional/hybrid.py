@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import entr, expit
 
 from dubmrepro.circular import TURN, Complex, Real, log_i0
-from dubmrepro.directional.mean_field import Gate, total_entropy
-from dubmrepro.directional.network import Connections, energy
+from dubmrepro.directional import Connections, Gate, energy, total_entropy
 from dubmrepro.support import unmasked
 
 

@@ -12,9 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dubmrepro.circular import Complex, Real
-from dubmrepro.directional.learning import contrastive_gradient
-from dubmrepro.directional.mean_field import settle
-from dubmrepro.directional.network import Network
+from dubmrepro.directional import Network, contrastive_gradient, settle
 from dubmrepro.support import one_blas_thread, unmasked
 
 #: The length at which a target is clamped: that of a von Mises state with κ near 5.
@@ -66,8 +64,7 @@ def random_weights(n_inputs: int, n_hidden: int, rng: Generator, field: float = 
 
 
 def _links(weights: Complex) -> tuple[list[int], slice]:
-    n_clamped = weights.shape[1] - 1
-    return [*range(n_clamped), -1], slice(n_clamped, None)
+    return [*range(weights.shape[1] - 1), -1], slice(weights.shape[1] - 1, None)
 
 
 def as_network(weights: Complex) -> Network:

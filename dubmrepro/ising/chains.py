@@ -148,9 +148,7 @@ def _prepare(machine: Machine, rows: ArrayLike, sweeps: int, rng: Generator) -> 
 
 
 @kernel
-def sweep(
-    w: NDArray, biases: NDArray, beta: float, s: NDArray, h: NDArray, times: int, rng: Generator
-) -> None:
+def sweep(w: Real, biases: Real, beta: float, s: Real, h: Real, times: int, rng: Generator) -> None:
     """Redraw every unit of every chain, under the input βh + bias. Changes s, and h = sW."""
     for c, _, i in np.ndindex(len(s), times, len(w)):
         cost, u = 2 * s[c, i] * (beta * h[c, i] + biases[c, i]), rng.random()

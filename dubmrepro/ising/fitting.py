@@ -6,8 +6,6 @@ columns, :math:`z = (1, s - \mu)`, and add :math:`\frac12 z^T V z` to the log pr
 independent units. A change of weight then leaves each unit's mean input alone.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 from dubmrepro.binary import exact, response
 from dubmrepro.binary.exact import Machine, Real
 from dubmrepro.ising.chains import gibbs, sweep
+from dubmrepro.support import batches
 from dubmrepro.support.descent import gaussian_newton, hermitian, joined, minimise
 
 #: Up to this many units, a sum over all states takes about a millisecond, so it can be repeated.
@@ -50,7 +49,8 @@ def solve(
     """Learn a machine from a table s of ±1. ``BoltzmannMachine`` explains the arguments."""
     table, rows = np.insert(s, 0, 1, axis=1), len(s)
     alpha = float(alpha or 1 + 2 * s.shape[1] ** 2 / rows)
-    second = np.divide(sum((b.T @ b).astype(float) for b in _blocks(table)), rows)  # Exact sums.
+    blocks = (table[at].astype(np.float32) for at in batches(rows, _BLOCK))
+    second = np.divide(sum((b.T @ b).astype(float) for b in blocks), rows)  # Exact sums.
     # A column that copies or negates an earlier one, or the constant, would need an infinite
     # weight. It is tied to its original instead, whose distribution that cannot change, as firmly
     # as if the two had differed in half of one further row. With so few rows that pairs of columns
@@ -83,10 +83,6 @@ def solve(
     return Machine(hermitian(v[1:, 1:]), v[0, 1:].copy())
 
 
-def _blocks(table: NDArray) -> Iterator[NDArray]:
-    return (table[at : at + _BLOCK].astype(np.float32) for at in range(0, len(table), _BLOCK))
-
-
 def _machine(v: NDArray, means: NDArray) -> Machine:
     """The machine with the energy of V. At V = 0 its units are independent, with these means."""
     return Machine(v[1:, 1:].copy(), np.arctanh(means) + v[0, 1:] - means @ v[1:, 1:])
@@ -105,7 +101,7 @@ def _pseudolikelihood(table: NDArray, means: Real, c: Real, ridge: float, max_it
     def gradient(v: Real) -> Real:
         w, theta = _machine(v, means)
         g, single = np.pad(ridge * w, (1, 0)), joined(w, theta).astype(np.float32)
-        for s in _blocks(table):
+        for s in (table[at].astype(np.float32) for at in batches(len(table), _BLOCK)):
             g += s.T @ (np.tanh(s @ single) - s) * shares
         g[1:, 1:] -= np.outer(means, g[0, 1:] + g[1:, 0])  # The weights also move the thresholds.
         return hermitian(g)

@@ -46,8 +46,8 @@ def run(names: list[str], given: tuple, update: bool, out: Path | None, jobs: in
         raise PipelineError("--update rewrites the book's sources, so it needs a checkout")
     if update and (given or out):
         raise PipelineError("--update stores the default parameters only; leave out -p and --out")
-    target = None if update else out or Path("_build/run")
-    commands.run(Project.from_environment(), names, dict(given), target, jobs)
+    work = commands.assign(project := Project.from_environment(), names, dict(given))
+    commands.run(project, work, None if update else out or Path("_build/run"), jobs)
 
 
 @_GROUP.command()

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from dubmrepro.pipeline.claims import NOT_RUN, verdict_table
@@ -13,9 +12,9 @@ from dubmrepro.pipeline.runner import Work, execute
 from dubmrepro.pipeline.storage import refuse_foreign, write_together
 
 
-def _assign(project: Project, names: list[str], given: dict[str, str]) -> Work:
-    """Each notebook's typed share of the given parameters."""
-    declared = {name: project.parameters(name) for name in names}
+def assign(project: Project, names: list[str], given: dict[str, str]) -> Work:
+    """The chosen notebooks, each with its typed share of the given parameters."""
+    declared = {name: project.parameters(name) for name in project.select(names)}
     refuse_unknown("parameter", given, sorted(set().union(*declared.values())))
     return {
         name: {key: parameters[key].parse(text) for key, text in given.items() if key in parameters}
@@ -23,19 +22,16 @@ def _assign(project: Project, names: list[str], given: dict[str, str]) -> Work:
     }
 
 
-def _report(project: Project, name: str, results: Results) -> Iterator[str]:
+def _report(project: Project, name: str, results: Results) -> list[str]:
+    judged = [(claim, claim.verdict(results)) for claim in project.claims_of(name)]
+    lines = [f"{v:<18} {c.claim}: {c.measured(results)}" for c, v in judged if v != NOT_RUN]
     if changed := ", ".join(results.changed_parameters):
-        yield f"Run with other parameters ({changed}): this result is not the book's."
-    for claim in project.claims_of(name):
-        if (verdict := claim.verdict(results)) != NOT_RUN:
-            yield f"{verdict:<18} {claim.claim}: {claim.measured(results)}"
+        lines.insert(0, f"Run with other parameters ({changed}): this result is not the book's.")
+    return lines
 
 
-def run(
-    project: Project, names: list[str], given: dict[str, str], out: Path | None, jobs: int | None
-) -> None:
+def run(project: Project, work: Work, out: Path | None, jobs: int | None) -> None:
     """Execute notebooks into ``out``, or over the stored ones if that is None."""
-    work = _assign(project, project.select(names), given)
     sources = {name: project.notebook(name) for name in work}
     target = Project(project.root, out)
     for path in [*map(target.results_path, work), *map(target.notebook_path, work)]:
@@ -44,7 +40,7 @@ def run(
             refuse_foreign(path)
 
     def finished(name: str, fresh: Run) -> str:
-        report = list(_report(project, name, fresh.results))  # A missing key fails here.
+        report = _report(project, name, fresh.results)  # A missing key fails here.
         if out is None and project.notebook(name) != sources[name]:
             raise PipelineError("it was edited during the run, and is left as it is")
         results, notebook = target.results_path(name), target.notebook_path(name)

@@ -41,18 +41,16 @@ def thread_limits(jobs: int) -> dict[str, str]:
     return dict.fromkeys(limited, str(threads)) | {"LOKY_MAX_CPU_COUNT": str(workers)}
 
 
-def _in_worker(
-    project: Project, name: str, mode: str, given: dict[str, Any], jobs: int, folder: Path
-) -> Run:
-    """Execute one notebook in a worker, which writes nowhere but in ``folder``."""
-    job = json.dumps([str(folder), str(project.notebook_path(name)), mode, given, os.getpid()])
+def _in_worker(project: Project, mode: str, given: dict[str, Any], jobs: int, folder: Path) -> Run:
+    """Execute the notebook that ``folder`` is named for, in a worker that writes nowhere else."""
+    job = [str(folder), str(project.notebook_path(folder.name)), mode, given, os.getpid()]
     worker = [sys.executable, "-P", "-m", "dubmrepro.pipeline.worker"]
     settings = {BOOK: str(project.root.resolve()), UPDATING: "1" if mode == "update" else ""}
     variables = {**thread_limits(jobs), **os.environ, **settings, "MPLBACKEND": ""}  # so inline
     started = time.perf_counter()
     # In a session of its own, so that Ctrl-C reaches us alone and we stop it in order.
     options: Any = {"env": variables, "capture_output": True, "start_new_session": True}
-    if (done := subprocess.run(worker, input=job.encode(), **options)).returncode:
+    if (done := subprocess.run(worker, input=json.dumps(job).encode(), **options)).returncode:
         said = (folder / "failure").read_bytes() if (folder / "failure").exists() else done.stderr
         raise PipelineError(said.decode(errors="replace") or f"it ended with {done.returncode}")
     notebook = json.loads((folder / "notebook.ipynb").read_bytes())
@@ -65,7 +63,7 @@ def _in_worker(
         "threads": variables.get("OMP_NUM_THREADS", str(_CORES)),
         "seconds": round(time.perf_counter() - started, 1),
     }
-    found, defaults = gather(notebook), project.defaults(name)
+    found, defaults = gather(notebook), project.defaults(folder.name)
     changed = found.changed_parameters or [key for key in given if given[key] != defaults[key]]
     results = Results(defaults | given, changed, found.values, found.tolerances, environment)
     return Run(notebook, results)
@@ -83,7 +81,7 @@ def execute(project: Project, mode: str, work: Work, jobs: int | None, finished:
         place = f"[{number}/{len(work)}] {name}"
         print(f"{place} started\n", end="", flush=True)  # one write, as other threads print too
         try:
-            run = _in_worker(project, name, mode, work[name], jobs, Path(scratch, name))
+            run = _in_worker(project, mode, work[name], jobs, Path(scratch, name))
             seconds = run.results.environment["seconds"]
             print(f"{place} took {seconds:.0f} s{finished(name, run)}\n", end="", flush=True)
         except PipelineError as error:

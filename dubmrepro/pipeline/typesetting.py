@@ -5,7 +5,6 @@ The notebook is complete without this. Nothing here adds a word or a number.
 
 import json
 import re
-from typing import Any
 
 from nbformat.v4 import new_markdown_cell
 
@@ -27,7 +26,7 @@ def _myst(text: str, page: str) -> str:
 
 def for_the_book(notebook: Notebook, page: str) -> str:
     """The notebook's JSON, with the prose that its kernel wrote set like the rest."""
-    cells: list[Any] = []
+    cells: list[dict] = []
     for cell in notebook["cells"]:
         if cell["cell_type"] == "markdown":
             cell["source"] = _myst(source(cell), page)

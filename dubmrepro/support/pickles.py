@@ -11,10 +11,8 @@ import dubmrepro
 
 FORMAT = 1
 #: The modules that release 0.1.0 named in its pickles, and that no longer exist.
-_RETIRED_MODULES = {
-    "binary": ["blocks", "classifier", "moments", "scoring"],
-    "directional": ["couplings", "error_scale", "exact", "forecaster", "history", "regressor"],
-}
+_BINARY = ("blocks", "classifier", "moments", "scoring")
+_DIRECTIONAL = ("couplings", "error_scale", "exact", "forecaster", "history", "regressor")
 _LOCK = Lock()
 
 
@@ -73,7 +71,8 @@ def load_model(path: str | PathLike[str]) -> Any:
     >>> load_model(path)
     LinearResponseClassifier(data_weight=0.9)
     """
-    names = [f"dubmrepro.{part}.{old}" for part, olds in _RETIRED_MODULES.items() for old in olds]
+    names = [f"dubmrepro.binary.{old}" for old in _BINARY]
+    names += [f"dubmrepro.directional.{old}" for old in _DIRECTIONAL]
     with _LOCK:
         sys.modules.update(dict.fromkeys(names, cast(Any, _RetiredModule())))
         try:

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
+from matplotlib import axes, collections, figure
 from numpy.typing import ArrayLike
 from PIL import Image
 
@@ -16,7 +14,7 @@ from dubmrepro.support import finite, unmasked, whole
 from dubmrepro.tasks.scenes import ENDS
 
 
-def draw_scene(ax: Axes, states: ArrayLike, title: str = "", width: float = 2.5) -> None:
+def draw_scene(ax: axes.Axes, states: ArrayLike, title: str = "", width: float = 2.5) -> None:
     """Draw one scene.
 
     Parameters
@@ -35,8 +33,8 @@ def draw_scene(ax: Axes, states: ArrayLike, title: str = "", width: float = 2.5)
     y = states[states != 0].astype(complex)
     hue: dict = {"color": "black"} if states.dtype == bool else {"array": np.angle(y) % TURN}
     lines = list((ENDS[kind] + np.transpose(cell)[:, None])[..., ::-1])
-    segments = LineCollection(lines, lw=width * abs(y), cmap=PHASE, clim=(0, TURN), **hue)
-    ax.add_collection(segments).set_capstyle("round")
+    drawn = collections.LineCollection(lines, lw=width * abs(y), cmap=PHASE, clim=(0, TURN), **hue)
+    ax.add_collection(drawn).set_capstyle("round")
     ax.set(xlim=(-0.5, states.shape[1] + 0.5), ylim=(states.shape[0] + 0.5, -0.5))
     ax.set(xticks=[], yticks=[], aspect="equal", title=title.replace("$", r"\$"))
     ax.spines[:].set(visible=True, color="0.85")
@@ -57,12 +55,12 @@ def animate(frames: ArrayLike, titles: Sequence[str]) -> bytes:
     bytes
         A GIF file.
     """
-    figure = Figure(figsize=(4, 3.3), layout="constrained")
-    ax, images = figure.subplots(), []
+    sheet = figure.Figure(figsize=(4, 3.3), layout="constrained")
+    ax, images = sheet.subplots(), []
     for states, title in zip(np.asarray(unmasked(frames)), titles, strict=True):
         ax.clear()
         draw_scene(ax, states, title, width=4)
-        figure.savefig(png := BytesIO(), format="png", dpi=90)
+        sheet.savefig(png := BytesIO(), format="png", dpi=90)
         images.append(Image.open(png).convert("RGB").quantize(48))
     whole(len(images), "the number of frames", 1)
     file, times = BytesIO(), [150] * (len(images) - 1) + [2000]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import maximum_filter
 
@@ -16,11 +17,6 @@ from dubmrepro.support import Stored, batches, finite, one_of, unmasked
 from dubmrepro.tasks.grouping import follow_lines
 from dubmrepro.tasks.scenes import as_scenes, beside_loose_ends, degrees
 
-_CONSTRAINTS: dict[str, Callable[[Complex], NDArray]] = {
-    "complex": np.asarray,
-    "real": np.real,
-    "non-negative": lambda w: np.maximum(w.real, 0),
-}
 # Scenes at once: enough to hide Python's cost, and their hidden units stay in the cache.
 _BATCH = 4
 # In a tied line, the say of a feature that is over three cells from any junction. With a full say,
@@ -97,6 +93,9 @@ class Relaxation:
             raise ValueError("beta must be one number in (0, 1e12], or one for each pass")
 
 
+DEFAULT = Relaxation()
+
+
 class Labelling(NamedTuple):
     """Where relaxation ended.
 
@@ -134,7 +133,7 @@ class _Batch:
         self.line[tied] = tied[follow_lines(closed)]
         self.say[tied] = np.where(near, 1, _FAR)[np.nonzero(closed)[:3]]
 
-    def once(self, rng: np.random.Generator, low: float, width: float) -> Iterator[tuple]:
+    def once(self, rng: Generator, low: float, width: float) -> Iterator[tuple]:
         """The features' means, presence and fields: at the start, and then after each pass."""
         how, net, line, hybrid = self.how, self.net, self.line, np.flatnonzero(~self.seen)
         # A long step can keep a small piece of contour spinning, so the last passes do without.
@@ -159,7 +158,7 @@ class _Batch:
                 y *= np.exp(1j * rng.normal(0, spread, len(y))[line])
             yield y.copy(), present, x
 
-    def best(self, rng: np.random.Generator, turn: float, keep: int) -> tuple:
+    def best(self, rng: Generator, turn: float, keep: int) -> tuple:
         """Each part's try of least energy: its last ``keep`` means, and its last presence."""
         part, tries = connected_parts(self.sites, self.net.shape[:2]), []
         for width in np.resize(_WIDTHS, self.how.tries):
@@ -180,12 +179,7 @@ class _Batch:
 
 
 def relax(
-    model: Magic,
-    scenes: ArrayLike,
-    rng: np.random.Generator,
-    how: Relaxation = Relaxation(),
-    *,
-    turn: float = 0.0,
+    model: Magic, scenes: ArrayLike, rng: Generator, how: Relaxation = DEFAULT, *, turn: float = 0.0
 ) -> Labelling:
     """Settle from random phases, knowing only which features are visible.
 
@@ -198,7 +192,7 @@ def relax(
     rng : numpy.random.Generator
         The source of the starting phases and the jitter.
     how : Relaxation
-        The schedule.
+        The schedule. The default is ``Relaxation()``.
     turn : float
         Radians to add to every starting phase.
 
@@ -216,9 +210,7 @@ def relax(
     return Labelling(means, present)
 
 
-def trace(
-    model: Magic, scene: ArrayLike, rng: np.random.Generator, how: Relaxation = Relaxation()
-) -> Complex:
+def trace(model: Magic, scene: ArrayLike, rng: Generator, how: Relaxation = DEFAULT) -> Complex:
     """Follow one scene through the try that :func:`relax` would keep, on the same schedule.
 
     Parameters
@@ -230,7 +222,7 @@ def trace(
     rng : numpy.random.Generator
         The source of the starting phases and the jitter.
     how : Relaxation
-        The schedule.
+        The schedule. The default is ``Relaxation()``.
 
     Returns
     -------
@@ -245,7 +237,7 @@ def trace(
 
 def train(
     scenes: ArrayLike,
-    rng: np.random.Generator,
+    rng: Generator,
     *,
     hidden: int = 32,
     updates: int = 3000,
@@ -290,19 +282,18 @@ def train(
         raise ValueError("training needs scenes whose features are labelled with their objects")
     if hybrid and labels.min() >= 0:
         raise ValueError("hybrid units need scenes with deleted features, labelled below 0")
-    one_of(weights, "weights", _CONSTRAINTS)
+    one_of(weights, "weights", ("complex", "real", "non-negative"))
     if hidden < 1 or updates < 0 or spacing not in range(2, 128) or not 0 < certainty <= 1:
         raise ValueError("need hidden ≥ 1, updates ≥ 0, spacing ≥ 2 and 0 < certainty ≤ 1")
     labels = labels[(labels > 0).any(axis=(1, 2, 3))]
-    constrain = _CONSTRAINTS[weights]
     # The first values and the learning rates follow the field that gives the clamp's length.
     field = float(concentration(min(certainty, 0.998)))
     scale, ties = np.sqrt(field / hidden), _ties(hidden)
     noise = _pooled(rng.normal(size=(*ties.shape, 2)) @ (1, 1j), ties) * (ties > 0)
-    w = constrain(0.1 * scale * noise)
+    w = _constrained(0.1 * scale * noise, weights)
     bias = np.full(4, -0.3 * field) if hybrid else None
     descend_weights, descend_bias = _adam(0.04 * scale, updates), _adam(0.005 * field, updates)
-    for width in np.resize(_WIDTHS, updates):
+    for t, width in enumerate(np.resize(_WIDTHS, updates), start=1):
         chosen = labels[rng.integers(len(labels), size=_BATCH)]
         batch, objects = _Batch(Magic(w.astype(np.complex64), bias), chosen, how), np.abs(chosen)
         shares = objects.max(axis=(1, 2, 3), keepdims=True).clip(spacing)
@@ -310,10 +301,14 @@ def train(
         target = certainty * np.exp(1j * TURN * turns) * (turns > 0)
         *_, (free, present, _) = batch.once(rng, -width / 2, width)
         gradient = _pooled(batch.gradient(target, free), ties) * (ties > 0)
-        w = constrain(w - descend_weights(gradient))
+        w = _constrained(w - descend_weights(gradient, t), weights)
         if bias is not None:
-            bias -= descend_bias(np.bincount(batch.kind, bias_gradient(turns > 0, present), 4))
+            bias -= descend_bias(np.bincount(batch.kind, bias_gradient(turns > 0, present), 4), t)
     return Magic(w.astype(np.complex64), bias)
+
+
+def _constrained(w: Complex, kind: str) -> NDArray:
+    return {"complex": w, "real": w.real, "non-negative": w.real.clip(0)}[kind]
 
 
 def _ties(hidden: int) -> NDArray:
@@ -336,13 +331,12 @@ def _pooled(values: NDArray, ties: NDArray) -> Complex:
     return (re + 1j * im)[ties]
 
 
-def _adam(rate: float, updates: int) -> Callable[[NDArray], NDArray]:
+def _adam(rate: float, updates: int) -> Callable[[NDArray, int], NDArray]:
     """Turns successive gradients into steps, which shrink to nothing in the second half."""
-    mean, square, t = np.zeros(()), np.zeros(()), 0
+    mean, square = np.zeros(()), np.zeros(())
 
-    def step(gradient: NDArray) -> NDArray:
-        nonlocal mean, square, t
-        t += 1
+    def step(gradient: NDArray, t: int) -> NDArray:
+        nonlocal mean, square
         mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * np.abs(gradient) ** 2
         size = rate * min(1, 2 * (1 - (t - 1) / updates))
         return size * mean / (1 - 0.9**t) / (np.sqrt(square / (1 - 0.99**t)) + 1e-8)

@@ -6,7 +6,6 @@ So the inverse temperature is drawn from a ladder, p(τ | x) = Σ_m π_m vM(τ; 
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
@@ -36,7 +35,7 @@ _LENGTHS = np.geomspace(0.01, 1e4, 97)
 _WIDTHS = np.pi * np.sin(np.linspace(0, np.pi / 2, 241)) ** 2
 
 
-def _rungs(fields: Any, targets: Complex, ladder: Any = LADDER) -> Real:
+def _rungs(fields: np.ndarray, targets: Complex, ladder: Real | int = LADDER) -> Real:
     """2π vM(τ; β_m x) at the states ``targets``, with a row per rung."""
     exponents = np.multiply.outer(ladder, (fields * targets.conj()).real)
     exponents -= log_i0(np.multiply.outer(np.abs(ladder), np.abs(fields)))
@@ -83,7 +82,7 @@ def arc_level(fields: Complex, errors: Real, shares: Real) -> Real:
     return interpn((np.log(_LENGTHS), _WIDTHS), masses, at, bounds_error=False, fill_value=None)
 
 
-def _start(states: Any, targets: Complex, anchored: Any) -> Complex:
+def _start(states: Complex, targets: Complex, anchored: np.ndarray) -> Complex:
     """Ridge regression, scaled to the concentration of its errors.
 
     The likelihood has more than one peak, and this finds a better one than persistence does.
@@ -96,7 +95,7 @@ def _start(states: Any, targets: Complex, anchored: Any) -> Complex:
     return weights * 1.5 * kappa / (np.abs(means).mean() + 1e-9)
 
 
-def _derivatives(states: Any, fields: Complex, targets: Complex) -> tuple[Real, Real]:
+def _derivatives(states: Complex, fields: Complex, targets: Complex) -> tuple[Real, Real]:
     """The gradient of −log p and Fisher's information, with each weight as a pair of real ones.
 
     The gradient is §4's rule, free minus clamped, times the chance that a case is no outlier.
@@ -108,7 +107,7 @@ def _derivatives(states: Any, fields: Complex, targets: Complex) -> tuple[Real, 
     return residuals.ravel().astype(np.float32) @ design, design.T @ design
 
 
-def learn(states: Any, targets: Complex, anchored: Any) -> tuple[Complex, Complex]:
+def learn(states: Complex, targets: Complex, anchored: np.ndarray) -> tuple[Complex, Complex]:
     """Weights w of the field x = states @ w, by penalised Fisher scoring, and held-out fields.
 
     ``states`` has a row for each of ``targets``, in order of time. ``anchored`` marks the columns
