@@ -4,7 +4,11 @@ import numpy as np
 from scipy import linalg, special
 
 from dubmrepro.binary.exact import Machine, Real, energy
-from dubmrepro.support import in_range, unmasked
+from dubmrepro.support import batches, in_range, unmasked
+
+#: χ is inverted this many rows at a time, so that most of the work is NumPy's products. They let
+#: other threads run, and SciPy's LAPACK does not.
+_ROWS = 128
 
 
 def mix(means: Real, covariance: Real, data_weight: float) -> tuple[Real, Real]:
@@ -53,13 +57,17 @@ def whitening(chi: np.ndarray) -> np.ndarray:
     ndarray of shape (n, n)
         The lower triangular R, in the precision of χ.
     """
-    factorise, invert = linalg.get_lapack_funcs(("potrf", "trtri"), [chi := unmasked(chi)])
-    factor, failed = factorise(chi.T, lower=True)  # χ is symmetric, and LAPACK reads by columns.
-    root = invert(factor, lower=True, overwrite_c=True)[0]
-    # Rounding can leave a zero eigenvalue near 1e-16, and then the factorisation succeeds.
-    if failed or not np.linalg.norm(root) < 1e6:
-        cause = "χ is singular: features are constant or collinear, or outnumber the samples"
-        raise np.linalg.LinAlgError(f"{cause}. Lower data_weight (λ) to mix in flat states")
+    root = np.zeros((chi := unmasked(chi)).shape, np.result_type(chi, np.float32))
+    factorise, invert = linalg.get_lapack_funcs(("potrf", "trtri"), [root])
+    for new in batches(len(chi), _ROWS):
+        below = chi[new, : new.start] @ (done := root[: new.start, : new.start]).T
+        factor, failed = factorise(chi[new, new] - below @ below.T, lower=True)
+        root[new, new] = corner = invert(factor, lower=True)[0]
+        # Rounding can leave a zero eigenvalue near 1e-16, and then the factorisation succeeds.
+        if failed or not np.linalg.norm(corner) < 1e6:
+            cause = "χ is singular: features are constant or collinear, or outnumber the samples"
+            raise np.linalg.LinAlgError(f"{cause}. Lower data_weight (λ) to mix in flat states")
+        root[new, : new.start] = -(corner @ below) @ done
     return root
 
 
