@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import quiver, rc_params_from_file, rcParams
+from matplotlib import colors, quiver, rc_params_from_file, rcParams
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
@@ -15,7 +14,7 @@ _STYLE = rc_params_from_file(Path(__file__).with_name("book.mplstyle"), use_defa
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = _STYLE["axes.prop_cycle"].by_key()["color"]
 
 #: A cyclic hue for phase. Opposite phases are blue and orange, or dark and pale.
-PHASE = LinearSegmentedColormap.from_list("phase", [BLUE, "#40204A", ORANGE, "#A9C7B5", BLUE])
+PHASE = colors.LinearSegmentedColormap.from_list("hue", [BLUE, "#40204A", ORANGE, "#A9C7B5", BLUE])
 
 #: Keywords for ``plot`` that mark a published value.
 PUBLISHED = {"marker": "D", "linestyle": "none", "fillstyle": "none", "mec": "k", "markersize": 7}

@@ -12,9 +12,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from dubmrepro.circular import TURN, Complex, Real, from_radians, to_radians
 from dubmrepro.directional import mapping
+from dubmrepro.regressor import posterior, screening
 from dubmrepro.regressor.error_scale import fit_error_scale, half_width, mean_error, surprise
-from dubmrepro.regressor.posterior import exact_output, fisher_scoring
-from dubmrepro.regressor.screening import SEEN, screen
 from dubmrepro.support import Stored, in_range, one_blas_thread, one_of, unmasked, whole
 
 _MAX_INPUTS, _MAX_HIDDEN = 1000, 64
@@ -36,11 +35,10 @@ def _contrastive(start: Complex, z: Complex, t: Complex, *_: Any) -> tuple[Compl
     return min(fits, key=lambda fit: fit[1].mean())
 
 
-#: Each method's trainer, the output of its weights, and the hidden units' field at the start.
-_METHODS: dict[str, tuple] = {
-    "exact": (fisher_scoring, exact_output, 1.5),
-    "mean_field": (_contrastive, mapping.settled_output, 5.0),
-}
+_TRAINERS: dict[str, Any] = {"exact": posterior.fisher_scoring, "mean_field": _contrastive}
+_OUTPUTS: dict[str, Any] = {"exact": posterior.exact_output, "mean_field": mapping.settled_output}
+#: The hidden units' field at the start.
+_FIELDS = {"exact": 1.5, "mean_field": 5.0}
 
 
 @dataclass(repr=False, eq=False)
@@ -110,7 +108,7 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
         DUBMRegressor
             This estimator, fitted.
         """
-        one_of(self.method, "method", _METHODS)
+        one_of(self.method, "method", _TRAINERS)
         whole(self.n_hidden, "n_hidden", 0, _MAX_HIDDEN)
         x, mu = check_X_y(unmasked(X), unmasked(y), dtype=float, ensure_min_samples=2)
         whole(x.shape[1], "the number of inputs", 1, _MAX_INPUTS)
@@ -119,7 +117,7 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
             rng = np.random.default_rng(check_random_state(rng).randint(2**31 - 1))
         # The matrices are small: more threads only wait for each other, and change the rounding.
         with one_blas_thread():
-            combinations, relevant = screen(x, t)
+            combinations, relevant = screening.screen(x, t)
             z = mapping.input_states(np.hstack([x, x @ combinations.T]))
             self.weights_, self._scale, self._surprises = self._cross_fit(z, t, relevant, rng)
 
@@ -134,9 +132,9 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
         The hidden units then see the first of the ``relevant`` ones. The output also sees those
         that correlate most with the targets alone, one for every ten cases.
         """
-        z, field = z[:, :-1] - z[:, :-1].mean(axis=0), _METHODS[self.method][2]
+        z, field = z[:, :-1] - z[:, :-1].mean(axis=0), _FIELDS[self.method]
         alone = np.argsort(-np.abs(t.conj() @ z) / (z.std(axis=0) + 1e-9), kind="stable")
-        seen = sorted(alone if len(alone) <= SEEN else relevant[:SEEN])
+        seen = sorted(alone if len(alone) <= screening.SEEN else relevant[: screening.SEEN])
         weights = np.zeros((self.n_hidden + 1, z.shape[1] + 2), dtype=complex)
         weights[:, [*seen, -2, -1]] = mapping.random_weights(len(seen), self.n_hidden, rng, field)
         weights[-1, [*seen, *alone[: len(z) // 10], -2]] = 1e-6  # Not zero, which would be no link.
@@ -148,7 +146,7 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
         Each fold has a new start. The best network so far tells the next how noisy each case is,
         so that it need not spend its hidden units on saying so.
         """
-        train, output, _ = _METHODS[self.method]
+        train, output = _TRAINERS[self.method], _OUTPUTS[self.method]
         folds = np.array_split(rng.permutation(len(t)), min(_FOLDS, len(t)))
         noise, held_out, least = np.ones(len(t)), np.empty(len(t)), np.inf
         for new in [*folds, folds[0]]:  # The first try knew nothing of the noise, so it is redone.
@@ -244,7 +242,7 @@ class DUBMRegressor(Stored, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         x = self._radians(validate_data(self, unmasked(X), dtype=float, reset=False), "X")
         z = mapping.input_states(np.hstack([x, x @ self.combinations_.T]))
-        return z, _METHODS[self._method][1](self.weights_, z)
+        return z, _OUTPUTS[self._method](self.weights_, z)
 
     def _upgrade(self) -> None:
         if "weights_" in vars(self):

@@ -10,10 +10,9 @@ from sklearn.base import clone
 
 from dubmrepro.circular import Complex, Real, concentration, from_radians, wrap
 from dubmrepro.support import in_range
-from dubmrepro.wind import estimator, tempered
+from dubmrepro.wind import estimator, tempered, units
 from dubmrepro.wind.estimator import MIN_READINGS, DirectionForecaster, Issue
 from dubmrepro.wind.history import Record, as_record, on_circle
-from dubmrepro.wind.units import lag
 
 Methods = Mapping[str, DirectionForecaster | Callable[[Record, int, list[int]], Complex]]
 
@@ -54,7 +53,7 @@ def persistence(record: Record, split: int, horizons: list[int]) -> Complex:
 def _trusted(guesses: Complex, record: Record, split: int, horizons: list[int]) -> Complex:
     """Guesses, shortened to the mean cosine of the errors that they made in training."""
     past = record.states[:split]
-    turns = np.stack([lag(past, -h) for h in horizons], axis=-1) * guesses[:split].conj()
+    turns = np.stack([units.lag(past, -h) for h in horizons], axis=-1) * guesses[:split].conj()
     trust = (turns.real.sum(axis=0) + 0.5) / (np.count_nonzero(turns, axis=0) + 1)
     return guesses * np.maximum(trust, 0.01)
 
@@ -170,7 +169,7 @@ def hindcast(
     for m, method in enumerate(chosen.values()):
         for j, h, fields, shares, _ in _issued(method, record, split, horizons):
             # The first forecast is issued at the last training row, so none has seen its future.
-            rows = np.flatnonzero(np.isfinite(lag(fields, h) * angles[:, j]) & scored.iloc[j])
+            rows = np.flatnonzero(np.isfinite(units.lag(fields, h) * angles[:, j]) & scored.iloc[j])
             rows = rows[rows >= split - 1 + h]
             part = {"method": m, "horizon": h, "station": j, "time": table.index[rows]}
             part |= _scored(fields[rows - h], angles[rows, j], shares)

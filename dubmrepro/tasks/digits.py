@@ -20,6 +20,8 @@ _BATCH = 128
 _BLUR = 0.6
 #: A gradient weaker than this, on ink that runs from 0 to 1, is not magnified by its root.
 _WEAK_EDGE = 0.02
+#: Images are transformed in single precision, unless they come in double.
+_PRECISIONS = (np.float32, np.float64)
 
 
 def _unflatten(flat: Images, width: int | None) -> Images:
@@ -29,10 +31,6 @@ def _unflatten(flat: Images, width: int | None) -> Images:
     if not isinstance(width, int | np.integer) or width < 1 or n_pixels % width:
         raise ValueError(f"width must be a whole number that divides {n_pixels}, not {width!r}")
     return flat.reshape(len(flat), -1, width)
-
-
-def _precision(images: Images) -> type:
-    return np.float64 if images.dtype == float else np.float32
 
 
 def _ink(images: Images) -> Images:
@@ -110,14 +108,14 @@ def distort(
     ndarray of shape (n_images, n_pixels)
         In double precision if ``images`` is, and otherwise in single.
     """
-    stack = _unflatten(check_array(unmasked(images)), width)
+    stack = _unflatten(check_array(unmasked(images), dtype=_PRECISIONS, order="C"), width)
     if not all(0 <= size < np.inf for size in (shift, stretch, rotation)):
         raise ValueError("shift, stretch and rotation must be finite and not negative")
     draws = rng.uniform(-1, 1, (len(stack), 5))
     cos, sin = (f(np.radians(rotation) * draws[:, 4]) for f in (np.cos, np.sin))
     turns = np.array([[cos, sin], [-sin, cos]]).T * np.exp(stretch * draws[:, None, :2])
     maps = np.dstack([turns, shift * draws[:, 2:4]]).copy(order="C")
-    return _warp(stack.astype(_precision(stack), order="C"), maps).reshape(len(stack), -1)
+    return _warp(stack, maps).reshape(len(stack), -1)
 
 
 class _ImageTransformer(Stored, base.TransformerMixin, base.BaseEstimator):
@@ -157,7 +155,7 @@ class _ImageTransformer(Stored, base.TransformerMixin, base.BaseEstimator):
         """
         check_is_fitted(self)
         images = _unflatten(validate_data(self, unmasked(X), reset=False), self.width)
-        out = np.empty((len(images), self._n_features_out), _precision(images))
+        out = np.empty((len(images), self._n_features_out), _PRECISIONS[images.dtype == float])
 
         def fill(rows: slice) -> None:
             batch = images[rows].astype(out.dtype, order="C")
