@@ -21,7 +21,7 @@ _DOMINANT = 2 / 3
 #: The paper's rule misjudges the amount of ink, so it is not chosen if ink is over this share of
 #: the spread of the class means. For MNIST it is about an eighth.
 _MOSTLY_INK = 0.8
-#: With fewer images a class than the first, the paper's rule is erratic. Below the second, the
+#: With fewer images in any class than the first, the paper's rule is erratic. Below the second, the
 #: differences between the classes' covariances are worth more than a test of them can show.
 _FEWEST_IMAGES, _FEW_IMAGES = 20, 100
 #: The ridge of a feature that is centred in its range, as a share of that of a sparse one.
@@ -71,7 +71,7 @@ def suit_the_paper(groups: Groups) -> bool:
     along = np.std(groups.means @ shades.T, axis=0) / np.linalg.norm(shades, axis=1).clip(1e-9)
     shapes = along.max() <= _MOSTLY_INK * np.linalg.norm(groups.means.std(axis=0))
     smooth = _alike(groups, 1) > _NEIGHBOURLY * _alike(groups, 0)
-    return shapes and smooth and groups.totals.mean() >= _FEWEST_IMAGES and _are_images(groups)
+    return shapes and smooth and groups.totals.min() >= _FEWEST_IMAGES and _are_images(groups)
 
 
 def mean_field(groups: Groups, data_weight: float, normal: bool = False) -> Quadratics:

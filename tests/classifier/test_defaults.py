@@ -121,6 +121,19 @@ def test_ten_images_a_class_keep_up_with_the_peer(seed, images):
     assert ours >= np.mean(quadratic_discriminant(X, y, new) == truth) - 0.02
 
 
+def test_one_class_of_few_images_is_enough_to_leave_the_papers_rule():
+    images, labels, test, answers = load_mnist()
+    sizes, ours, peer = {3: 60, 5: 20, 8: 12}, [], []
+    new = np.hstack([np.flatnonzero(answers == label)[: 5 * n] for label, n in sizes.items()])
+    for rng in map(np.random.default_rng, range(4)):
+        rows = np.hstack([rng.choice(np.flatnonzero(labels == k), n) for k, n in sizes.items()])
+        model = LinearResponseClassifier().fit(images[rows], labels[rows])
+        assert model.score_rule_ == "gaussian"
+        ours += [*model.predict(test[new]) == answers[new]]
+        peer += [*quadratic_discriminant(images[rows], labels[rows], test[new]) == answers[new]]
+    assert np.mean(ours) >= np.mean(peer) - 0.02
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_short_table_of_a_few_factors_is_not_taken_for_images(seed):
     rng, y = np.random.default_rng(seed), np.arange(1150) % 2
