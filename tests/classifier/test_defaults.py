@@ -129,8 +129,8 @@ def test_one_class_of_few_images_is_enough_to_leave_the_papers_rule():
         rows = np.hstack([rng.choice(np.flatnonzero(labels == k), n) for k, n in sizes.items()])
         model = LinearResponseClassifier().fit(images[rows], labels[rows])
         assert model.score_rule_ == "gaussian"
-        ours += [*model.predict(test[new]) == answers[new]]
-        peer += [*quadratic_discriminant(images[rows], labels[rows], test[new]) == answers[new]]
+        ours.append(model.predict(test[new]) == answers[new])
+        peer.append(quadratic_discriminant(images[rows], labels[rows], test[new]) == answers[new])
     assert np.mean(ours) >= np.mean(peer) - 0.02
 
 
