@@ -61,10 +61,9 @@ def build(project: Project, out: Path, stored: bool, pdf: bool, jobs: int | None
         for leftover in set(out.resolve().glob(f"{_SCRATCH}*")) - {scratch}:  # of a killed build
             shutil.rmtree(leftover, ignore_errors=True)
         if not stored:
-            commands.run(
-                project, commands.assign(project, [], {}), out / "notebooks-executed", jobs
-            )
-            project = Project(project.root, out.resolve() / "notebooks-executed")
+            runs = out / "notebooks-executed"
+            commands.run(project, commands.assign(project, [], {}), runs, jobs)
+            project = Project(project.root, runs.resolve())
         html = _jupyter_book(project, "html", scratch)
         for name in project.select([]):  # The downloads are the executions that the pages show.
             shutil.copyfile(project.notebook_path(name), html / f"_sources/notebooks/{name}.ipynb")

@@ -76,5 +76,5 @@ def main(argv: list[str] | None = None) -> None:
     try:
         # On Windows, Click would otherwise expand *, ~ and $ in a parameter's text.
         _GROUP(argv, "dubmrepro", windows_expand_args=False, help_option_names=["-h", "--help"])
-    except (PipelineError, OSError) as error:
+    except (PipelineError, OSError, SyntaxError) as error:
         sys.exit(f"dubmrepro: {error}")

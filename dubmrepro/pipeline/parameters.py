@@ -53,15 +53,15 @@ def _kind(value: Any) -> str:
     return "str | None" if value is None else type(value).__name__
 
 
-def declared(source: str) -> dict[str, Parameter]:
+def declared(source: str, place: str = "the parameters") -> dict[str, Parameter]:
     """The parameters of a cell. Only literals are allowed: a derived value would go stale."""
     found = {}
-    for statement in cast(list[Any], ast.parse(source).body):
+    for statement in cast(list[Any], ast.parse(source, place).body):
         try:
             (target,) = getattr(statement, "targets", None) or [statement.target]
             name, default = target.id, ast.literal_eval(statement.value)
         except (ValueError, AttributeError):
-            raise PipelineError(f"a parameter is not a literal: {ast.unparse(statement)}") from None
+            raise PipelineError(f"not a literal, in {place}: {ast.unparse(statement)}") from None
         comment = source.splitlines()[statement.end_lineno - 1].partition("  # ")[2]
         # Papermill reads a union only as a comment of the form `# type: str|None what it is`.
         typed, words = re.findall(r"(?:type: (\S+) *)?(.*)", comment)[0]

@@ -89,7 +89,7 @@ class Project(NamedTuple):
     def parameters(self, name: str) -> dict[str, Parameter]:
         cells = self.notebook(name)["cells"]
         text = "\n".join(source(c) for c in cells if "parameters" in c["metadata"].get("tags", []))
-        return declared(text)
+        return declared(text, f"the parameters of {name}")
 
     def defaults(self, name: str) -> dict[str, Any]:
         return {key: parameter.default for key, parameter in self.parameters(name).items()}

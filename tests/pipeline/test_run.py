@@ -112,6 +112,13 @@ def test_a_bad_request_is_refused_with_its_cause(tiny, capsys, words, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("line", ["%time rate = 1", "rate = 2 * count"])
+def test_a_parameters_cell_that_cannot_be_read_is_named(tiny, capsys, line):
+    tiny.edit(1, source=f"count = 1\n{line}")
+    assert tiny("run") == 1
+    assert "the parameters of tiny" in capsys.readouterr().err
+
+
 def test_update_needs_a_checkout(tiny, capsys, monkeypatch):
     monkeypatch.setattr("dubmrepro.pipeline.cli.IN_CHECKOUT", False)
     assert tiny("run", "--update") == 1
