@@ -17,7 +17,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = _STYLE["axes.prop_cycle"].by_key()
 PHASE = colors.LinearSegmentedColormap.from_list("hue", [BLUE, "#40204A", ORANGE, "#A9C7B5", BLUE])
 
 #: Keywords for ``plot`` that mark a published value.
-PUBLISHED = {"marker": "D", "linestyle": "none", "fillstyle": "none", "mec": "k", "markersize": 7}
+PUBLISHED: dict[str, Any] = {"marker": "D", "linestyle": "none", "markersize": 7, "zorder": 5}
+PUBLISHED |= {"markerfacecolor": "none", "markeredgecolor": "black"}
 
 
 def use_style() -> None:
