@@ -120,7 +120,8 @@ def ordinary(values: NDArray) -> NDArray:
 
 def extent(X: NDArray) -> NDArray:
     """Each feature's least and greatest value. The same pass finds NaN and infinity."""
-    return finite(np.array(_ends(ordinary(X)), float), "X")
+    ranges = np.array(_ends(X := ordinary(X)), float)
+    return ranges if np.isfinite(ranges).all() else finite(X, "X")  # which names the cell
 
 
 @kernel

@@ -26,9 +26,8 @@ def _drawn(ax: Any) -> Iterator[tuple[str, Any]]:
             yield "points", mark.get_offsets()
         if hasattr(mark, "get_array") and mark.get_array() is not None:
             yield "colours", (colours := mark.get_array().reshape(-1, 1))
-            if isinstance(
-                mark, collections.LineCollection
-            ):  # A scene: width is length, and colour is phase.
+            # In a scene, width is length, and colour is phase.
+            if isinstance(mark, collections.LineCollection):
                 yield "widths", np.c_[mark.get_linewidth()]
                 yield "contrasts", np.abs(np.diff(np.exp(1j * colours), axis=0))
 
