@@ -24,11 +24,7 @@ def finite(values: Any, name: str, *shape: int | str) -> np.ndarray:
     """An array of finite numbers. In ``shape``, if it is given, a word stands for any length."""
     x = np.asarray(unmasked(values))
     if x.dtype.kind not in "biufc" or not np.isfinite(x).all():
-        at = (
-            f": see cell {np.argwhere(~np.isfinite(x))[0]}"
-            if x.ndim and x.dtype.kind in "fc"
-            else ""
-        )
+        at = f": see {np.argwhere(~np.isfinite(x))[0]}" if x.ndim and x.dtype.kind in "fc" else ""
         raise ValueError(f"{name} must be finite numbers, with no NaN, infinity or masked cell{at}")
     fits = (isinstance(want, str) or n == want for n, want in zip(x.shape, shape, strict=True))
     if shape and not (x.ndim == len(shape) and all(fits)):

@@ -246,8 +246,8 @@ def test_threads_change_nothing_and_leave_blas_as_it_was():
 @pytest.mark.parametrize(
     ("parameters", "spoil", "message"),
     [
-        ({}, lambda X: np.where(X == 255, np.nan, X), r"NaN.* cell \[0 1\]"),
-        ({}, lambda X: np.ma.masked_equal(X, 255), r"NaN.* cell \[0 1\]"),
+        ({}, lambda X: np.where(X == 255, np.nan, X), r"NaN.* see \[0 1\]"),
+        ({}, lambda X: np.ma.masked_equal(X, 255), r"NaN.* see \[0 1\]"),
         ({"score_rule": "paper"}, np.asarray, "score_rule"),
         ({}, lambda X: X * 1e-200, "rescale"),
         ({}, lambda X: X * 1e200, "rescale"),

@@ -11,7 +11,7 @@ from dubmrepro.support import batches, finite, in_range, one_of, whole
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: finite([1, np.inf], "x"), r"x must be finite.* cell \[1\]"),
+        (lambda: finite([1, np.inf], "x"), r"x must be finite.* see \[1\]"),
         (lambda: finite(["1"], "x"), "x must be finite"),
         (lambda: finite(np.ma.masked_equal([1, 2], 2), "x"), "masked cell"),
         (lambda: finite(np.ones((2, 3)), "x", "rows", 4), r"shape \(rows, 4\), not \(2, 3\)"),
