@@ -30,7 +30,7 @@ _ROUNDING = 1e-6
 # This admits 2π however it was rounded, down to 6.3.
 _LARGEST_RADIANS = 6.31
 
-_intrinsic: Any = numba.extending.intrinsic  # Its declared type keeps an argument that it hides.
+_intrinsic: Any = numba.extending.intrinsic  # Any, as callers do not pass the first argument.
 
 
 def _asymptotic_series(terms: int) -> tuple[float, ...]:

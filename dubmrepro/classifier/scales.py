@@ -29,6 +29,7 @@ class Groups:
         ends = np.array([[ranges.min()], [ranges.max()]]) if shared else ranges
         self.low, self.high = self.ranges = np.broadcast_to(ends, ranges.shape)
         self.slope = slopes(self.ranges)
+        # The product of each pair's slopes. One number is quicker to multiply by than a matrix.
         self._areas = self.slope[0] ** 2 if shared else np.outer(self.slope, self.slope)
         counts = [len(own) for own in moments.values()]
         self.firsts = np.cumsum(counts) - counts

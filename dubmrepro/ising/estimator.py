@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 
 from dubmrepro.binary.exact import MAX_UNITS, Machine, Real, energy, log_probabilities, statistics
 from dubmrepro.ising import chains, fitting
-from dubmrepro.support import Stored, finite, in_range, one_of, unmasked, whole
+from dubmrepro.support import Stored, batches, finite, in_range, one_of, unmasked, whole
 
 _METHODS = ("auto", "linear_response", "pseudolikelihood", "maximum_likelihood")
 #: Learning takes memory as the square of the columns, and time as their cube.
@@ -166,7 +166,7 @@ class BoltzmannMachine(Stored, DensityMixin, BaseEstimator):
             In nats.
         """
         table, machine = self._read(X), Machine(self.weights_, self.thresholds_)
-        blocks = np.array_split(table, 1 + table.size // 2**20)  # To bound the memory.
+        blocks = (table[at] for at in batches(len(table), 2**20 // table.shape[1]))  # less memory
         return -np.concatenate([energy(machine, b) for b in blocks]) - self.log_partition()[0]
 
     def score(self, X: ArrayLike, y: object = None) -> float:

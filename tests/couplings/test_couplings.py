@@ -148,7 +148,8 @@ def test_a_pickle_names_no_private_part_of_the_package(chain):
 
 def test_a_released_model_keeps_its_fit_and_tests_its_edges_afresh():
     old = load_model(Path(__file__).parent / "released/couplings.pickle")
-    assert "_tested" not in vars(old["model"])
+    stale, fresh = old["model"]._pairs, old["model"].edges(fdr=1)
+    assert not np.allclose(fresh.p_value, stale.p_value, rtol=0.01, atol=0)
     assert old["model"].score(old["X"]) == pytest.approx(old["score"])
     np.testing.assert_allclose(old["model"].edges().strength, old["strengths"])
 
@@ -160,7 +161,7 @@ def test_bad_settings_are_refused(chain):
         (lambda: PhaseCouplings("exact").fit(chain), "method must be"),
         (lambda: PhaseCouplings().fit(np.zeros((2100, 1025))), "1,024"),
         (lambda: model.edges(5), "fdr must lie"),
-        (lambda: model.sample(0), "n_samples must"),
+        (lambda: model.sample(0), "n_samples must .* not 0"),
     ]:
         with pytest.raises(ValueError, match=cause):
             call()
